@@ -1,0 +1,142 @@
+//! What goes into a visit, and what comes out.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Failure, Gap, Problem, Reach, Skip};
+
+/// A URL's row in the store.
+pub type UrlId = i64;
+
+/// A queued URL, handed out for one visit.
+#[derive(Clone, Debug)]
+pub struct Lease {
+    /// Its row.
+    pub id: UrlId,
+    /// Its address, with a fragment if that names a route.
+    pub url: Url,
+    /// Clicks from a seed.
+    pub depth: u32,
+    /// The seed that it descends from, which may be itself.
+    pub seed: UrlId,
+    /// How many pages in a row forwarded the browser to get here.
+    pub forwards: u32,
+    /// Visits that failed before this one.
+    pub attempts: u32,
+    /// What its first request may dial.
+    pub reach: Reach,
+    /// The cookies that its seed set.
+    pub cookies: Vec<Cookie>,
+}
+
+/// A cookie, in the shape that Chromium reports it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(missing_docs, reason = "the fields are the attributes of RFC 6265")]
+pub struct Cookie {
+    pub name: String,
+    pub value: String,
+    /// Starts with a dot when subdomains get the cookie too.
+    pub domain: String,
+    pub path: String,
+    pub secure: bool,
+    pub http_only: bool,
+    pub same_site: Option<String>,
+}
+
+/// How a page points at a URL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkKind {
+    /// An ordinary link.
+    Anchor,
+    /// A link to a PDF or office file.
+    Document,
+    /// A refresh or script that sends the visitor on without a click.
+    Forward,
+}
+
+/// A URL that a page points at.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Link {
+    /// Where to.
+    pub url: Url,
+    /// How.
+    pub kind: LinkKind,
+}
+
+/// What became of one URL that a page loaded.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Resource {
+    /// The HTTP status, if there was an answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// The media type, without parameters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mime: Option<String>,
+    /// Why the archive has no whole record of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}
+
+/// A captured page or file, whose records are written.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// Its id in the page list and in its records' `WARC-Page-ID`.
+    pub id: String,
+    /// When its main response was recorded.
+    pub date: Timestamp,
+    /// The status of its main response.
+    pub status: u16,
+    /// The media type of its main response.
+    pub mime: Option<String>,
+    /// Whether a tab showed it.
+    pub rendered: bool,
+    /// Its title, or nothing.
+    pub title: String,
+    /// The text that a visitor sees, or nothing.
+    pub text: String,
+    /// Its links, from every frame.
+    pub links: Vec<Link>,
+    /// What copal gave up on.
+    pub gaps: BTreeSet<Gap>,
+}
+
+/// How a visit ended.
+#[derive(Debug)]
+pub enum Outcome {
+    /// The page or file is in the archive.
+    Captured(Page),
+    /// A redirect led to a page that was captured before.
+    AlreadyCaptured,
+    /// A rule forbade the request.
+    Skipped(Skip),
+    /// There is no whole response, and no attempt left.
+    Failed(Problem),
+    /// The visit should be repeated.
+    Retry {
+        /// What went wrong this time.
+        problem: Problem,
+        /// How long the host asked to be left alone.
+        pause_host: Option<Duration>,
+    },
+}
+
+/// Everything that a visit found out.
+#[derive(Debug)]
+pub struct PageResult {
+    /// Where the redirects ended. The outcome is this URL's.
+    pub landing: Url,
+    /// What the links found there may dial.
+    pub reach: Reach,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The cookies at the end of the visit.
+    pub cookies: Vec<Cookie>,
+    /// The host's `Crawl-delay`.
+    pub crawl_delay: Option<Duration>,
+}

@@ -1,0 +1,160 @@
+//! Why a URL was skipped or failed, what a page lacks, and why a crawl ended.
+//!
+//! The snake-case names are stored in `crawl.db` and shown to users.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+
+/// Why a URL was not requested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Skip {
+    /// No seed's scope covers it.
+    OutOfScope,
+    /// An `exclude` pattern matches.
+    Excluded,
+    /// No `include` pattern matches.
+    NotIncluded,
+    /// It is more clicks from a seed than `depth` allows.
+    TooDeep,
+    /// It is longer than servers commonly accept.
+    UrlTooLong,
+    /// The site's robots.txt disallows it.
+    Robots,
+    /// The site's robots.txt could not be read, which disallows everything.
+    RobotsUnreachable,
+}
+
+/// Why a request or a visit did not give a whole response.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Failure {
+    /// The host name has no address.
+    Dns,
+    /// The address guard forbids every address of the host.
+    AddressBlocked,
+    /// No connection could be made, or it closed without an answer.
+    Connection,
+    /// The TLS handshake failed.
+    Tls,
+    /// The server stayed silent, or sent too slowly.
+    Timeout,
+    /// The connection ended in the middle of the body.
+    Cut,
+    /// The answer was not HTTP.
+    BadResponse,
+    /// The body passed a size limit.
+    TooLarge,
+    /// The body was a stream that would never end.
+    EndlessStream,
+    /// The request needs a protocol that copal does not carry.
+    Unsupported,
+    /// The redirects looped, or led to something other than a web URL.
+    BadRedirect,
+    /// The server answered with an error that is not an HTML page.
+    HttpError,
+    /// The server asked us to slow down.
+    RateLimited,
+    /// The tab or the whole browser died.
+    Crashed,
+    /// The crawl stopped before the request ended.
+    Stopped,
+}
+
+impl Failure {
+    /// Whether trying again may give another result.
+    pub fn is_transient(self) -> bool {
+        use Failure::*;
+        matches!(self, Dns | Connection | Tls | Timeout | Cut | RateLimited | Crashed)
+    }
+}
+
+/// A failure, with the words that explain it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{failure}: {detail}")]
+pub struct Problem {
+    /// The kind, for counting.
+    pub failure: Failure,
+    /// The particulars, for people.
+    pub detail: String,
+}
+
+impl Problem {
+    /// Pairs a kind with its particulars.
+    pub fn new(failure: Failure, detail: impl ToString) -> Self {
+        Self { failure, detail: detail.to_string() }
+    }
+}
+
+/// Something that copal gave up on in a page that it did capture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Gap {
+    /// It was still loading at `page_timeout`.
+    LoadTimeout,
+    /// It was still giving content at `behavior_timeout`.
+    BehaviorTimeout,
+    /// The tab stopped answering.
+    Unresponsive,
+    /// The tab crashed on every attempt.
+    Crashed,
+    /// Chromium would not show it.
+    NotRendered,
+    /// It left for another address in a way that cannot be held back.
+    NavigatedAway,
+    /// It tried to submit a form by itself.
+    FormNotSubmitted,
+    /// One of its frames crashed or stopped answering.
+    FrameLost,
+    /// At least one of its resources has no whole record.
+    MissingResources,
+}
+
+/// Why a crawl ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum EndReason {
+    /// Every URL in scope was visited.
+    Finished,
+    /// `max_pages` was reached.
+    MaxUrlReached,
+    /// Only URLs beyond `depth` were left.
+    MaxDepthReached,
+    /// `quota` was used up.
+    QuotaReached,
+    /// `time_limit` was reached.
+    TimeLimitReached,
+    /// `size_limit` was reached.
+    SizeLimitReached,
+    /// Nothing could be captured.
+    NoFetchedUrls,
+    /// A signal asked copal to stop.
+    Interrupted,
+    /// An unreadable robots.txt kept most of the crawl from happening.
+    RobotsUnreachable,
+    /// Sites that had answered stopped doing so, for most of the crawl.
+    SiteUnreachable,
+    /// The crawl folder could not be written.
+    StorageFailed,
+    /// Chromium could not be started again.
+    BrowserFailed,
+}
+
+impl EndReason {
+    /// Whether the crawl stopped short of what was asked, so that `resume` continues it.
+    pub fn is_resumable(self) -> bool {
+        use EndReason::*;
+        matches!(
+            self,
+            NoFetchedUrls
+                | Interrupted
+                | RobotsUnreachable
+                | SiteUnreachable
+                | StorageFailed
+                | BrowserFailed
+        )
+    }
+}

@@ -1,0 +1,96 @@
+//! From the address in a link to the page that it names.
+
+use url::Url;
+
+use crate::model::{Link, LinkKind};
+use crate::settings::ScopeKind;
+
+const DOCUMENT_EXTENSIONS: [&str; 17] = [
+    "pdf", "doc", "docx", "docm", "xls", "xlsx", "xlsm", "ppt", "pptx", "pps", "ppsx", "odt",
+    "ods", "odp", "odg", "rtf", "epub",
+];
+
+const DOCUMENT_TYPES: [&str; 8] = [
+    "application/pdf",
+    "application/msword",
+    "application/rtf",
+    "application/epub+zip",
+    "application/vnd.ms-excel",
+    "application/vnd.ms-powerpoint",
+    "application/vnd.openxmlformats-officedocument.",
+    "application/vnd.oasis.opendocument.",
+];
+
+/// The one spelling of a page's URL, or nothing if it is not a web URL.
+///
+/// A fragment stays only where it names a route of its own.
+pub fn page_url(mut url: Url, scope: ScopeKind) -> Option<Url> {
+    if !matches!(url.scheme(), "http" | "https") {
+        return None;
+    }
+    url.set_username("").and(url.set_password(None)).ok()?;
+    let fragment = url.fragment().unwrap_or_default();
+    let is_route = scope == ScopeKind::Hash || fragment.starts_with(['/', '!']);
+    if !is_route || fragment.trim_start_matches(['/', '!']).is_empty() {
+        url.set_fragment(None);
+    }
+    Some(url)
+}
+
+/// A link to the absolute `address`, whose `type` attribute was `declared_type`.
+pub fn link(address: &str, declared_type: &str, scope: ScopeKind) -> Option<Link> {
+    let url = page_url(address.parse().ok()?, scope)?;
+    let declared_type = declared_type.trim().to_ascii_lowercase();
+    let is_document = DOCUMENT_TYPES.iter().any(|known| declared_type.starts_with(known))
+        || extension(url.path()).is_some_and(|found| {
+            DOCUMENT_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known))
+        });
+    Some(Link { url, kind: if is_document { LinkKind::Document } else { LinkKind::Anchor } })
+}
+
+/// The file extension that `path` ends in. A version such as `3.11` is none.
+pub(super) fn extension(path: &str) -> Option<&str> {
+    let (_, ending) = path.rsplit_once('.')?;
+    let is_word = ending.starts_with(|c: char| c.is_ascii_alphabetic())
+        && ending.chars().all(|c| c.is_ascii_alphanumeric());
+    (is_word && ending.len() <= 5).then_some(ending)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn only_routes_keep_their_fragment() {
+        for (address, expected) in [
+            ("https://a.org/p#top", "https://a.org/p"),
+            ("https://a.org/p#!", "https://a.org/p"),
+            ("https://a.org/#/one", "https://a.org/#/one"),
+            ("https://u:p@a.org/#!/two", "https://a.org/#!/two"),
+        ] {
+            assert_eq!(link(address, "", ScopeKind::Prefix).unwrap().url.as_str(), expected);
+        }
+        assert_eq!(link("mailto:a@example.org", "", ScopeKind::Prefix), None);
+    }
+
+    #[test]
+    fn documents_are_known_by_extension_or_type() {
+        let kind = |address, declared| link(address, declared, ScopeKind::Prefix).unwrap().kind;
+        assert_eq!(kind("https://a.org/Report.PDF?v=2", ""), LinkKind::Document);
+        assert_eq!(kind("https://a.org/get?id=7", "application/pdf"), LinkKind::Document);
+        assert_eq!(kind("https://a.org/x.pdf/about", ""), LinkKind::Anchor);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::property_config())]
+
+        #[test]
+        fn a_page_url_is_its_own_page_url(address in "https?://[a-cA-C.:@0-9]{1,9}[ -~é]{0,24}") {
+            if let Some(first) = link(&address, "", ScopeKind::Prefix) {
+                prop_assert_eq!(link(first.url.as_str(), "", ScopeKind::Prefix), Some(first));
+            }
+        }
+    }
+}
