@@ -1,0 +1,30 @@
+//! The archive formats: WARC 1.1, CDXJ and WACZ. Nothing here knows of a network or a browser.
+
+mod cdxj;
+mod coding;
+mod exchange;
+mod files;
+mod index_key;
+mod record;
+mod spool;
+mod wacz;
+
+pub use cdxj::IndexEntry;
+pub use coding::decoder;
+pub use exchange::{Exchange, Original};
+pub use files::{OpenWarc, finish_warc, read_payload, remove_unfinished_warcs};
+pub use record::{Records, resource_record, warcinfo_record};
+pub use spool::Spool;
+pub use wacz::{Package, PageRow, WaczWriter};
+
+use sha2::{Digest, Sha256};
+
+/// A SHA-256 digest in the spelling of WARC and WACZ.
+fn labelled(hasher: Sha256) -> String {
+    format!("sha256:{}", hex::encode(hasher.finalize()))
+}
+
+/// The labelled digest of some bytes.
+fn digest_of(bytes: &[u8]) -> String {
+    labelled(Sha256::new_with_prefix(bytes))
+}

@@ -1,0 +1,208 @@
+//! WACZ 1.1.1: the WARC files, their index and the page list in one ZIP file.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Write};
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use super::{Spool, digest_of, labelled};
+
+/// An index above this size is split into blocks, so that replay loads only those that it needs.
+const MAX_PLAIN_INDEX_BYTES: u64 = 50_000;
+const LINES_PER_BLOCK: usize = 256;
+
+/// What `datapackage.json` says of the whole archive.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Package {
+    /// A short identifier, with no spaces.
+    pub name: String,
+    /// The title that replay shows.
+    pub title: String,
+    /// What it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Who ran the crawl.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
+    /// The crawl's name, as the user gave it.
+    pub crawl_name: String,
+    /// When the crawl began.
+    pub created: Timestamp,
+    /// The page to open first.
+    pub main_page_url: String,
+    /// When that page was captured.
+    pub main_page_date: Timestamp,
+}
+
+/// A row of the page list.
+#[derive(Debug, Serialize)]
+pub struct PageRow {
+    /// The `WARC-Page-ID` of its records.
+    pub id: String,
+    /// Its address.
+    pub url: String,
+    /// When its main response was recorded.
+    pub ts: Timestamp,
+    /// Its title.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    /// The status of its main response.
+    pub status: u16,
+    /// The media type of its main response.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mime: Option<String>,
+    /// Clicks from a seed.
+    pub depth: u32,
+    /// Whether it is a seed, or where one led.
+    pub seed: bool,
+    /// What copal gave up on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<String>,
+    /// Its visible text.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+}
+
+/// Writes a WACZ file from start to end, in flat memory.
+pub struct WaczWriter {
+    zip: ZipWriter<BufWriter<File>>,
+    resources: Vec<Value>,
+}
+
+impl WaczWriter {
+    /// Starts the archive in an empty file.
+    pub fn new(file: File) -> Self {
+        Self { zip: ZipWriter::new(BufWriter::with_capacity(1 << 20, file)), resources: Vec::new() }
+    }
+
+    /// Adds the finished WARC file `name`.
+    pub fn add_warc(&mut self, folder: &Path, name: &str) -> io::Result<()> {
+        let file = File::open(folder.join(name))?;
+        let length = file.metadata()?.len();
+        let mut reader = BufReader::with_capacity(1 << 20, file);
+        self.add(&format!("archive/{name}"), length, |out| io::copy(&mut reader, out).map(drop))
+    }
+
+    /// Adds the index, whose `lines` are sorted and end in line feeds.
+    pub fn add_index(&mut self, lines: &Spool) -> io::Result<()> {
+        if lines.len() <= MAX_PLAIN_INDEX_BYTES {
+            return self.add_spool("indexes/index.cdxj", lines);
+        }
+        let (blocks, summary) = (lines.sibling(), lines.sibling());
+        let format = json!({ "format": "cdxj-gzip-1.0", "filename": "index.cdx.gz" });
+        writeln!(&summary, "!meta 0 {format}")?;
+        let mut lines = io::BufRead::lines(BufReader::new(lines.reader())).peekable();
+        while lines.peek().is_some() {
+            let block: Vec<_> = lines.by_ref().take(LINES_PER_BLOCK).collect::<io::Result<_>>()?;
+            let mut member = GzEncoder::new(Vec::new(), Compression::default());
+            member.write_all((block.join("\n") + "\n").as_bytes())?;
+            let member = member.finish()?;
+            let place = json!({
+                "offset": blocks.len(),
+                "length": member.len(),
+                "digest": digest_of(&member),
+                "filename": "index.cdx.gz",
+            });
+            let key_and_time: Vec<_> = block[0].splitn(3, ' ').take(2).collect();
+            summary.append(format!("{} {place}\n", key_and_time.join(" ")).as_bytes())?;
+            blocks.append(&member)?;
+        }
+        self.add_spool("indexes/index.cdx.gz", &blocks)?;
+        self.add_spool("indexes/index.idx", &summary)
+    }
+
+    /// Adds the page list, whose `rows` are lines of [`PageRow`] in JSON.
+    pub fn add_pages(&mut self, rows: &Spool) -> io::Result<()> {
+        let header = json!({ "format": "json-pages-1.0", "id": "pages", "title": "All pages", "hasText": true });
+        self.add("pages/pages.jsonl", rows.len(), |out| {
+            writeln!(out, "{header}")?;
+            rows.for_each_block(|block| out.write_all(block))
+        })
+    }
+
+    /// Adds a file, which must be exactly one folder deep for validators to find it.
+    pub fn add_spool(&mut self, path: &str, content: &Spool) -> io::Result<()> {
+        self.add(path, content.len(), |out| content.for_each_block(|block| out.write_all(block)))
+    }
+
+    fn add(
+        &mut self,
+        path: &str,
+        rough_length: u64,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.start(path, rough_length)?;
+        let mut out = Measured { inner: &mut self.zip, hasher: Sha256::new(), length: 0 };
+        write(&mut out)?;
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let name = identifier(name);
+        let (hash, bytes) = (labelled(out.hasher), out.length);
+        self.resources.push(json!({ "name": name, "path": path, "hash": hash, "bytes": bytes }));
+        Ok(())
+    }
+
+    fn start(&mut self, path: &str, rough_length: u64) -> io::Result<()> {
+        // Replay reads ranges of the `.gz` files in place, so they must not be deflated again.
+        let options = match path.ends_with(".gz") {
+            true => SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
+            false => SimpleFileOptions::default().compression_level(Some(2)),
+        };
+        let now = jiff::tz::TimeZone::UTC.to_datetime(Timestamp::now());
+        let options = options.last_modified_time(now.try_into().unwrap_or_default());
+        Ok(self.zip.start_file(path, options.large_file(rough_length > 4_000_000_000))?)
+    }
+
+    /// Adds the manifest and its digest, and returns the file.
+    pub fn finish(mut self, package: &Package) -> io::Result<File> {
+        let mut manifest = serde_json::to_value(package)?;
+        manifest["name"] = json!(identifier(&package.name));
+        manifest["profile"] = json!("data-package");
+        manifest["wacz_version"] = json!("1.1.1");
+        manifest["software"] = json!(crate::SOFTWARE);
+        manifest["modified"] = json!(format!("{:.0}", Timestamp::now()));
+        manifest["resources"] = std::mem::take(&mut self.resources).into();
+        let manifest = serde_json::to_vec_pretty(&manifest)?;
+        let digest = json!({ "path": "datapackage.json", "hash": digest_of(&manifest) });
+        for (path, content) in
+            [("datapackage.json", manifest), ("datapackage-digest.json", digest.to_string().into())]
+        {
+            self.start(path, 0)?;
+            self.zip.write_all(&content)?;
+        }
+        Ok(self.zip.finish()?.into_inner()?)
+    }
+}
+
+/// The names in a data package are limited to lower-case ASCII.
+fn identifier(name: &str) -> String {
+    name.to_ascii_lowercase().replace(|c: char| !c.is_ascii(), "-")
+}
+
+/// Takes the digest and length of what passes through.
+struct Measured<W> {
+    inner: W,
+    hasher: Sha256,
+    length: u64,
+}
+
+impl<W: Write> Write for Measured<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.inner.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
+        self.length += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}
