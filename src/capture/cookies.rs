@@ -1,0 +1,96 @@
+//! The cookies of one visit, while they are outside a tab.
+
+use cookie_store::{CookieDomain, CookieStore, RawCookie};
+use url::Url;
+
+use crate::model::{Cookie, Headers};
+
+/// Keeps cookies across direct fetches, and hands them to and from a tab.
+#[derive(Debug, Default)]
+pub struct Jar(CookieStore);
+
+impl Jar {
+    /// A jar that holds `cookies`.
+    pub fn new(cookies: &[Cookie]) -> Self {
+        let mut store = CookieStore::default();
+        for cookie in cookies {
+            let mut text = format!("{}={}; Path={}", cookie.name, cookie.value, cookie.path);
+            text.extend(cookie.domain.strip_prefix('.').map(|domain| format!("; Domain={domain}")));
+            text.extend(cookie.same_site.as_ref().map(|policy| format!("; SameSite={policy}")));
+            text.extend(cookie.secure.then_some("; Secure"));
+            text.extend(cookie.http_only.then_some("; HttpOnly"));
+            if let Ok(url) = format!("https://{}/", cookie.domain.trim_start_matches('.')).parse() {
+                let _ = store.parse(&text, &url);
+            }
+        }
+        Self(store)
+    }
+
+    /// Adds the `Cookie` header for `url`, if any cookie matches.
+    pub fn add_header(&self, url: &Url, headers: &mut Headers) {
+        let mut cookies = self.0.matches(url);
+        cookies.sort_by_key(|cookie| (std::cmp::Reverse(cookie.path.len()), cookie.name()));
+        let pairs: Vec<_> = cookies.iter().map(|cookie| cookie.stripped().to_string()).collect();
+        if !pairs.is_empty() {
+            headers.push("cookie", pairs.join("; "));
+        }
+    }
+
+    /// Takes in the cookies that a response from `url` sets.
+    pub fn absorb(&mut self, url: &Url, headers: &Headers) {
+        let spans_sites = |domain: &str| {
+            url.host_str() != Some(domain)
+                && psl::domain_str(&domain.to_ascii_lowercase()).is_none()
+        };
+        let cookies = (headers.all("set-cookie"))
+            .filter_map(|value| RawCookie::parse(String::from_utf8_lossy(value).into_owned()).ok())
+            .filter(|cookie| !cookie.domain().is_some_and(spans_sites));
+        self.0.store_response_cookies(cookies, url);
+    }
+
+    /// The cookies that have not expired.
+    pub fn cookies(&self) -> Vec<Cookie> {
+        let convert = |cookie: &cookie_store::Cookie| {
+            let domain = match &cookie.domain {
+                CookieDomain::HostOnly(host) => host.clone(),
+                CookieDomain::Suffix(domain) => format!(".{domain}"),
+                CookieDomain::NotPresent | CookieDomain::Empty => return None,
+            };
+            Some(Cookie {
+                name: cookie.name().to_owned(),
+                value: cookie.value().to_owned(),
+                domain,
+                path: cookie.path.to_string(),
+                secure: cookie.secure() == Some(true),
+                http_only: cookie.http_only() == Some(true),
+                same_site: cookie.same_site().map(|policy| policy.to_string()),
+            })
+        };
+        self.0.iter_unexpired().filter_map(convert).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cookies_keep_their_reach_on_the_way_through_a_tab() {
+        let mut set = Headers::default();
+        for cookie in ["host=1", "site=2; Domain=shop.co.uk; Secure", "all=3; Domain=co.uk"] {
+            set.push("Set-Cookie", cookie);
+        }
+        let mut jar = Jar::default();
+        jar.absorb(&"https://shop.co.uk/".parse().unwrap(), &set);
+        let jar = Jar::new(&jar.cookies());
+        let sent = |url: &str| {
+            let mut headers = Headers::default();
+            jar.add_header(&url.parse().unwrap(), &mut headers);
+            headers.get("cookie").map(String::from)
+        };
+        assert_eq!(sent("https://shop.co.uk/a").as_deref(), Some("host=1; site=2"));
+        assert_eq!(sent("https://www.shop.co.uk/").as_deref(), Some("site=2"));
+        assert_eq!(sent("http://www.shop.co.uk/"), None);
+        assert_eq!(sent("https://other.co.uk/"), None);
+    }
+}

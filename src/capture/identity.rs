@@ -1,0 +1,78 @@
+//! How the crawler presents itself, alike in a tab and in a direct fetch.
+
+use url::Url;
+
+use crate::model::Headers;
+use crate::settings::{Language, Settings};
+
+/// The browser that sites see.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// Chrome's user agent, then copal's token and the contact.
+    pub user_agent: String,
+    /// The brands of the client hints, each with its version.
+    pub brands: Vec<(&'static str, String)>,
+    /// The browser's language.
+    pub language: Language,
+}
+
+impl Identity {
+    /// The platform of the client hints.
+    pub const PLATFORM: &str = "Linux";
+
+    /// The identity of a crawl that uses this major version of Chromium.
+    pub fn new(settings: &Settings, major_version: &str) -> Self {
+        let contact = settings.contact.as_ref().map_or(String::new(), |text| format!(" (+{text})"));
+        Self {
+            user_agent: format!(
+                "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) \
+                 Chrome/{major_version}.0.0.0 Safari/537.36 {}{contact}",
+                crate::SOFTWARE
+            ),
+            brands: vec![("Chromium", major_version.to_owned()), ("Not_A Brand", "24".to_owned())],
+            language: settings.language.clone(),
+        }
+    }
+
+    /// The `Accept-Language` header that Chromium makes of the language.
+    pub fn accept_language(&self) -> String {
+        match self.language.preferences()[..] {
+            [regional, bare] => format!("{regional},{bare};q=0.9"),
+            _ => self.language.to_string(),
+        }
+    }
+
+    /// The headers that Chromium sends when a visitor opens `url`.
+    pub fn navigation_headers(&self, url: &Url) -> Headers {
+        const ACCEPT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,\
+                              image/webp,image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7";
+        let brands =
+            self.brands.iter().map(|(brand, version)| format!("\"{brand}\";v=\"{version}\""));
+        let is_secure = url.scheme() == "https";
+        let all = [
+            ("sec-ch-ua", brands.collect::<Vec<_>>().join(", ")),
+            ("sec-ch-ua-mobile", "?0".into()),
+            ("sec-ch-ua-platform", format!("\"{}\"", Self::PLATFORM)),
+            ("upgrade-insecure-requests", "1".into()),
+            ("user-agent", self.user_agent.clone()),
+            ("accept", ACCEPT.into()),
+            ("sec-fetch-site", "none".into()),
+            ("sec-fetch-mode", "navigate".into()),
+            ("sec-fetch-user", "?1".into()),
+            ("sec-fetch-dest", "document".into()),
+            (
+                "accept-encoding",
+                if is_secure { "gzip, deflate, br, zstd" } else { "gzip, deflate" }.into(),
+            ),
+            ("accept-language", self.accept_language()),
+            ("priority", "u=0, i".into()),
+        ];
+        let mut headers = Headers::default();
+        for (name, value) in
+            all.into_iter().filter(|(name, _)| is_secure || !name.starts_with("sec-"))
+        {
+            headers.push(name, value);
+        }
+        headers
+    }
+}

@@ -1,0 +1,240 @@
+//! Keeps the WARC files and the store in step.
+//!
+//! Records are appended to one file, and their rows go into the store's open
+//! transaction. A checkpoint syncs the file and then commits, so whatever the
+//! store remembers is on disk, and whatever it forgets is cut off on recovery.
+
+use std::fmt::Display;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use crate::archive::{self, Exchange, OpenWarc, Records, Spool};
+use crate::model::{Failure, Problem};
+use crate::store::{Db, Location, Store};
+
+/// How many records may be compressed at once. Beyond that, new requests wait.
+const MAX_PENDING_WRITES: usize = 16;
+
+/// The writer of one crawl's archive.
+pub struct Ledger {
+    store: Arc<Store>,
+    folder: Arc<Path>,
+    prefix: String,
+    warcinfo: Vec<(&'static str, String)>,
+    rotate_at: u64,
+    file: Mutex<Files>,
+    bytes: AtomicU64,
+    write_slots: Arc<Semaphore>,
+    fault: OnceLock<String>,
+}
+
+struct Files {
+    serial: u32,
+    open: Option<OpenWarc>,
+}
+
+/// Where an exchange's payload can be read back.
+pub struct Stored {
+    /// The exchange, with the headers that were stored.
+    pub exchange: Exchange,
+    /// The payload's digest.
+    pub digest: String,
+    /// The record that holds the payload.
+    pub payload: Location,
+}
+
+/// Brings the files in `folder` back to what the store remembers, and finishes them.
+pub fn recover_warcs(db: &Db, folder: &Path) -> anyhow::Result<()> {
+    for (name, length) in db.warcs()? {
+        archive::finish_warc(folder, &name, length)?;
+    }
+    Ok(archive::remove_unfinished_warcs(folder)?)
+}
+
+impl Ledger {
+    /// A ledger that adds files named after `prefix` to a recovered `folder`.
+    pub fn new(
+        store: Arc<Store>,
+        folder: &Path,
+        prefix: String,
+        warcinfo: Vec<(&'static str, String)>,
+        rotate_at: u64,
+    ) -> anyhow::Result<Self> {
+        let earlier = store.lock().warcs()?;
+        Ok(Self {
+            store,
+            folder: folder.into(),
+            prefix,
+            warcinfo,
+            rotate_at,
+            file: Mutex::new(Files { serial: earlier.len().try_into()?, open: None }),
+            bytes: earlier.iter().map(|(_, length)| length).sum::<u64>().into(),
+            write_slots: Arc::new(Semaphore::new(MAX_PENDING_WRITES)),
+            fault: OnceLock::new(),
+        })
+    }
+
+    /// The store.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// An empty spool on the archive's own volume.
+    pub fn spool(&self) -> Spool {
+        Spool::new(self.folder.clone())
+    }
+
+    /// The size of all the WARC files.
+    pub fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
+    /// Notes a storage error. From then on nothing is committed, so no page counts as done without its records.
+    pub fn fail(&self, error: impl Display) -> Problem {
+        let fault = self.fault.get_or_init(|| format!("{error:#}"));
+        Problem::new(Failure::Stopped, fault)
+    }
+
+    /// The first storage error, if there was one.
+    pub fn fault(&self) -> Option<&str> {
+        self.fault.get().map(String::as_str)
+    }
+
+    /// Waits while the disk is behind the network.
+    pub async fn ready(&self) {
+        drop(self.write_slots.acquire().await);
+    }
+
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let slot = self
+            .write_slots
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(|_| Problem::new(Failure::Stopped, "the archive is closed"))?;
+        let ledger = self.clone();
+        let done = tokio::task::spawn_blocking(move || {
+            let _slot = slot;
+            work(&ledger).map_err(|error| ledger.fail(error))
+        });
+        done.await.map_err(|error| self.fail(error))?
+    }
+
+    /// Writes an exchange, as a revisit if its payload is in the archive already.
+    pub async fn record(self: &Arc<Self>, mut exchange: Exchange) -> Result<Stored, Problem> {
+        self.blocking(|ledger| {
+            let digest = exchange.prepare()?;
+            let key = exchange.payload_key(&digest);
+            let earlier = key.as_ref().map(|key| ledger.store.lock().original_of(key));
+            let (original, location) = earlier.transpose()?.flatten().unzip();
+            let records = exchange.to_records(digest.clone(), original.as_ref())?;
+            let written = ledger.append(&records, key.filter(|_| original.is_none()))?;
+            Ok(Stored { exchange, digest, payload: location.unwrap_or(written) })
+        })
+        .await
+    }
+
+    /// Writes something that copal made for a page.
+    pub async fn record_json(
+        self: &Arc<Self>,
+        uri: String,
+        page_id: String,
+        content: serde_json::Value,
+    ) -> Result<(), Problem> {
+        self.blocking(move |ledger| {
+            let spool = ledger.spool();
+            spool.append(&serde_json::to_vec(&content)?)?;
+            let records = archive::resource_record(&uri, "application/json", &page_id, &spool)?;
+            ledger.append(&records, None).map(drop)
+        })
+        .await
+    }
+
+    /// Reads back the `length` bytes of a payload.
+    pub fn read_payload(&self, at: &Location, length: u64) -> io::Result<impl Read + use<>> {
+        archive::read_payload(&self.folder, &at.file, at.offset, length)
+    }
+
+    fn append(&self, records: &Records, payload_key: Option<String>) -> anyhow::Result<Location> {
+        let mut files = self.file.lock();
+        if let Some(fault) = self.fault() {
+            anyhow::bail!("{fault}");
+        }
+        let mut warc = match files.open.take() {
+            Some(warc) => warc,
+            None => self.start_file(&mut files.serial)?,
+        };
+        // The fault must be set before the lock is released, or a checkpoint could commit half of this.
+        let offset = warc.append(&records.members).map_err(|error| self.fail(error))?;
+        self.bytes.fetch_add(records.members.len(), Ordering::Relaxed);
+        let location = Location { file: warc.name.clone(), offset };
+        let added = self.store.lock().add_record(
+            &records.entry,
+            payload_key.as_deref(),
+            files.serial,
+            &location,
+        );
+        added.map_err(|error| self.fail(error))?;
+        files.open = Some(warc);
+        if let Some(full) = files.open.as_ref().filter(|warc| warc.len >= self.rotate_at) {
+            self.commit(&files)?;
+            archive::finish_warc(&self.folder, &full.name, full.len)?;
+            files.open = None;
+        }
+        Ok(location)
+    }
+
+    fn start_file(&self, serial: &mut u32) -> anyhow::Result<OpenWarc> {
+        *serial += 1;
+        let time = Timestamp::now().strftime("%Y%m%d%H%M%S");
+        let name = format!("{}-{time}-{serial:05}.warc.gz", self.prefix);
+        let warcinfo = archive::warcinfo_record(&name, &self.warcinfo, &self.spool())?;
+        let warc = OpenWarc::create(&self.folder, name, &warcinfo)?;
+        self.store.lock().set_warc(*serial, &warc.name, warc.len)?;
+        self.bytes.fetch_add(warc.len, Ordering::Relaxed);
+        Ok(warc)
+    }
+
+    fn commit(&self, files: &Files) -> anyhow::Result<()> {
+        if let Some(warc) = &files.open {
+            warc.file.sync_data()?;
+            self.store.lock().set_warc(files.serial, &warc.name, warc.len)?;
+        }
+        let db = self.store.lock();
+        match self.fault() {
+            Some(fault) => anyhow::bail!("{fault}"),
+            None => Ok(db.commit()?),
+        }
+    }
+
+    /// Makes everything written so far safe from a kill or a power cut.
+    pub async fn checkpoint(self: &Arc<Self>) -> Result<(), Problem> {
+        self.blocking(|ledger| {
+            // Most of the waiting for the disk is done here, while others can still append.
+            let handle = ledger.file.lock().open.as_ref().map(|warc| warc.file.try_clone());
+            handle.map(|file| file?.sync_data()).transpose()?;
+            ledger.commit(&ledger.file.lock())
+        })
+        .await
+    }
+
+    /// Ends all writing and finishes the files. After a fault, that is as of the last checkpoint.
+    pub async fn close(&self) -> anyhow::Result<()> {
+        let _all_slots = self.write_slots.acquire_many(MAX_PENDING_WRITES as u32).await?;
+        self.write_slots.close();
+        if let Err(error) = self.commit(&self.file.lock()) {
+            self.fail(error);
+            self.store.lock().roll_back()?;
+        }
+        recover_warcs(&self.store.lock(), &self.folder)
+    }
+}

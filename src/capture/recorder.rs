@@ -1,0 +1,335 @@
+//! Answers a request from the cache or the site, and records what the site sent.
+
+use std::io::{self, Read};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use jiff::Timestamp;
+use quick_cache::sync::Cache as BoundedMap;
+use tokio::sync::oneshot;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use warc::TruncatedType;
+
+use super::body::{Body, BodyWriter};
+use super::cache::{self, Cache, Entry, Lead, Lookup};
+use super::download::{Flow, Limits, download};
+use super::traffic::Ticket;
+use super::{Identity, Ledger, Traffic};
+use crate::archive::{self, Exchange};
+use crate::model::{AddressClass, Failure, Problem, Request, Resource, ResponseHead};
+use crate::net::{Client, Peer, Reply};
+use crate::settings::Settings;
+
+/// A body is kept from the browser for this long. Until then, a cut can be repaired unnoticed.
+const HOLD_BACK: Duration = Duration::from_secs(1);
+
+/// A page does not wait for a body larger than this.
+const MAX_AWAITED_BYTES: u64 = 32_000_000;
+
+/// Who is asking, which decides how patient the recorder is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A direct fetch of a page or file. It is answered once it is whole and recorded.
+    Page,
+    /// An image, style, script, font or frame.
+    Asset,
+    /// Anything else that a page asks for, which may be a long poll.
+    Data,
+}
+
+/// An answer, whose body may still be arriving.
+#[derive(Clone, Debug)]
+pub struct Response {
+    /// Its head.
+    pub head: ResponseHead,
+    pub(super) body: Body,
+    /// When it was recorded.
+    pub date: Timestamp,
+    /// The class of the address that sent it.
+    pub class: AddressClass,
+}
+
+impl Response {
+    /// Up to `most` bytes of the body, with content codings undone. A damaged coding ends it early.
+    pub fn content(&self, most: u64) -> Vec<u8> {
+        let mut content = Vec::new();
+        let decoder = archive::decoder(&self.head.headers, self.body.spool.reader());
+        let _: io::Result<_> =
+            decoder.and_then(|decoder| decoder.take(most).read_to_end(&mut content));
+        content
+    }
+}
+
+/// The crawl's only client.
+pub struct Recorder {
+    /// Where records go.
+    pub ledger: Arc<Ledger>,
+    /// The browser that sites see.
+    pub identity: Identity,
+    pub(super) client: Client,
+    cache: Cache,
+    settings: Arc<Settings>,
+    warned_hosts: BoundedMap<String, ()>,
+}
+
+/// One request on its way through the recorder.
+struct Fetch {
+    recorder: Arc<Recorder>,
+    traffic: Arc<Traffic>,
+    request: Request,
+    purpose: Purpose,
+    ticket: Ticket,
+    answer: Option<oneshot::Sender<Result<Response, Problem>>>,
+    lead: Option<Lead>,
+    resource: Resource,
+}
+
+impl Recorder {
+    /// A recorder that writes to `ledger`.
+    pub fn new(ledger: Arc<Ledger>, identity: Identity, settings: Arc<Settings>) -> Self {
+        let (client, cache) = (Client::new(&settings), Cache::new(ledger.clone()));
+        Self { ledger, identity, client, cache, settings, warned_hosts: BoundedMap::new(1024) }
+    }
+
+    /// Starts a request as part of `traffic`. It is recorded even if the caller stops waiting.
+    pub async fn fetch(
+        self: &Arc<Self>,
+        mut request: Request,
+        purpose: Purpose,
+        traffic: &Arc<Traffic>,
+    ) -> Result<Response, Problem> {
+        request.url.set_fragment(None);
+        request.headers.set("user-agent", self.identity.user_agent.as_str());
+        // A 304 for a copy that only the browser has would leave nothing to replay.
+        request.headers.remove(&["if-none-match", "if-modified-since", "if-range"]);
+        let (answer, answered) = oneshot::channel();
+        let fetch = Fetch {
+            recorder: self.clone(),
+            traffic: traffic.clone(),
+            ticket: traffic.begin(&request.url),
+            request,
+            purpose,
+            answer: Some(answer),
+            lead: None,
+            resource: Resource::default(),
+        };
+        traffic.tasks.spawn(traffic.abandoned.clone().run_until_cancelled_owned(fetch.run()));
+        answered.await.unwrap_or_else(|_| Err(Problem::new(Failure::Stopped, "the visit ended")))
+    }
+
+    /// What the response record says of the connection.
+    fn connection_fields(&self, request: &Request, peer: &Peer) -> Vec<(&'static str, String)> {
+        let mut fields = Vec::from_iter(peer.is_http2.then(|| ("WARC-Protocol", "h2".to_owned())));
+        let Some(session) = &peer.tls else { return fields };
+        fields.push(("WARC-Protocol", session.protocol.to_owned()));
+        fields.push(("WARC-Cipher-Suite", session.cipher_suite.clone()));
+        if let Some(error) = &session.certificate_error {
+            fields.push(("Copal-Certificate-Error", error.clone()));
+            let host = request.authority();
+            let _ = self.warned_hosts.get_or_insert_with(host, || {
+                tracing::warn!(
+                    "{host} is captured although its certificate is not trusted: {error}"
+                );
+                Ok::<_, ()>(())
+            });
+        }
+        fields
+    }
+}
+
+impl Fetch {
+    async fn run(mut self) {
+        let outcome = self.obtain().await;
+        if let Err(problem) = &outcome {
+            if self.purpose != Purpose::Page {
+                let (url, page) = (self.request.url.as_str(), self.traffic.page_id.as_str());
+                tracing::info!(url, page, reason = %problem.failure, detail = problem.detail, "resource failed");
+            }
+            self.resource.error = Some(problem.failure);
+            self.publish(Err(problem.clone()));
+        }
+        self.ticket.close(self.resource, outcome.ok());
+    }
+
+    fn publish(&mut self, answer: Result<Response, Problem>) {
+        if let Some(waiting) = self.answer.take() {
+            let _ = waiting.send(answer);
+        }
+    }
+
+    fn note(&mut self, head: &ResponseHead) {
+        self.resource =
+            Resource { status: Some(head.status), mime: head.headers.mime(), error: None };
+    }
+
+    fn patience(&self) -> Duration {
+        let settings = &self.recorder.settings;
+        match self.purpose {
+            Purpose::Page => settings.page_timeout.0,
+            Purpose::Asset => settings.request_timeout.0 * 3,
+            Purpose::Data => settings.request_timeout.0,
+        }
+    }
+
+    /// Returns the payload's digest once it has a whole record.
+    async fn obtain(&mut self) -> Result<String, Problem> {
+        let recorder = self.recorder.clone();
+        if self.request.headers.get("upgrade").is_some() {
+            return Err(Problem::new(Failure::Unsupported, "WebSockets are not carried"));
+        }
+        self.lead = recorder.cache.merge(&self.request).await;
+        let mut conditional = self.request.clone();
+        let mut stale = match recorder.cache.look_up(&self.request)? {
+            Lookup::Fresh(entry) => return self.serve_cached(entry).await,
+            Lookup::Stale(entry) => {
+                Some(entry).inspect(|entry| entry.add_validators(&mut conditional))
+            }
+            Lookup::Miss => None,
+        };
+        // The frontier retries pages, with longer pauses than an open page could afford.
+        let may_retry = self.purpose != Purpose::Page && self.request.method == Method::GET;
+        let mut pauses = (0..if may_retry { recorder.settings.retries } else { 0 })
+            .map(|attempt| Duration::from_millis(100 << attempt.min(5)));
+        loop {
+            recorder.ledger.ready().await;
+            let (date, pause) = (Timestamp::now(), pauses.next());
+            let problem = match recorder
+                .client
+                .send(&conditional, &self.traffic.lanes, self.patience())
+                .await
+            {
+                Ok(mut reply) => {
+                    if let Some(mut entry) = stale.take_if(|_| reply.head.status == 304) {
+                        // Reading the empty body frees the connection for reuse.
+                        let _ = reply.chunk().await;
+                        recorder.cache.refresh(&self.request, &mut entry, &reply.head)?;
+                        return self.serve_cached(entry).await;
+                    }
+                    match self.receive(reply, date, pause.is_some()).await {
+                        Ok(digest) => return Ok(digest),
+                        Err(problem) => problem,
+                    }
+                }
+                Err(problem) => problem,
+            };
+            match pause {
+                Some(pause) if matches!(problem.failure, Failure::Connection | Failure::Cut) => {
+                    sleep(pause).await
+                }
+                _ => return Err(problem),
+            }
+        }
+    }
+
+    async fn serve_cached(&mut self, entry: Entry) -> Result<String, Problem> {
+        self.lead = None;
+        let (url, reach) = (&self.request.url, self.request.reach);
+        let address = (entry.address, url.port_or_known_default().unwrap_or_default()).into();
+        self.recorder.client.guard().check(url.host_str().unwrap_or_default(), address, reach)?;
+        let (response, read) = self.recorder.cache.open(&entry);
+        self.note(&response.head);
+        read.await?;
+        self.publish(Ok(response));
+        Ok(entry.digest)
+    }
+
+    /// Downloads and records a body. A cut one is recorded only if it is the last attempt's.
+    async fn receive(
+        &mut self,
+        mut reply: Reply,
+        date: Timestamp,
+        will_retry: bool,
+    ) -> Result<String, Problem> {
+        let recorder = self.recorder.clone();
+        let policy = cache::policy(&self.request, &reply.head);
+        if policy.is_none() {
+            self.lead = None;
+        }
+        self.note(&reply.head);
+        let (writer, body) = BodyWriter::new(recorder.ledger.spool());
+        let response = Response { head: reply.head.clone(), body, date, class: reply.peer.class };
+        let outcome = self.deliver(&mut reply, writer, &response).await;
+        let truncated = match outcome.as_ref().map_err(|problem| problem.failure) {
+            Ok(()) => None,
+            Err(Failure::Stopped) => return outcome.map(|()| String::new()),
+            Err(Failure::Cut) if will_retry => return outcome.map(|()| String::new()),
+            Err(Failure::Cut) => Some(TruncatedType::Disconnect),
+            Err(Failure::TooLarge) => Some(TruncatedType::Length),
+            Err(_) => Some(TruncatedType::Time),
+        };
+        if self.purpose != Purpose::Page {
+            self.publish(outcome.clone().map(|()| response.clone()));
+            self.ticket.release();
+        }
+
+        let exchange = Exchange {
+            fields: recorder.connection_fields(&self.request, &reply.peer),
+            request: Request { headers: std::mem::take(&mut reply.sent), ..self.request.clone() },
+            head: response.head.clone(),
+            body: response.body.spool.clone(),
+            date,
+            truncated,
+            address: reply.peer.address,
+            page_id: self.traffic.page_id.clone(),
+        };
+        drop(reply);
+        let stored = recorder.ledger.record(exchange).await?;
+        let digest = stored.digest.clone();
+        outcome?;
+        if let Some(policy) = policy {
+            recorder.cache.insert(stored, policy, response.class)?;
+        }
+        self.publish(Ok(response));
+        Ok(digest)
+    }
+
+    /// Downloads a body. If that takes long, the browser gets it as it comes, and the page stops waiting for a stream.
+    async fn deliver(
+        &mut self,
+        reply: &mut Reply,
+        writer: BodyWriter,
+        response: &Response,
+    ) -> Result<(), Problem> {
+        let recorder = self.recorder.clone();
+        let settings = &recorder.settings;
+        let is_page = self.purpose == Purpose::Page;
+        let limits = Limits {
+            silence: self.patience(),
+            bytes: settings.max_file_size.0,
+            page_ended: if is_page {
+                CancellationToken::new()
+            } else {
+                self.traffic.page_ended.clone()
+            },
+            overtime: if is_page { settings.page_timeout.0 } else { self.patience() },
+        };
+        let (head, flow) = (&response.head, Flow::of(&response.head));
+        let mut downloading = pin!(download(reply, writer, &limits, &recorder.ledger));
+        if is_page {
+            limits.page_ended.cancel();
+            return downloading.await;
+        }
+
+        let mime = head.headers.mime().unwrap_or_default();
+        let is_background = flow == Flow::Live
+            || mime.starts_with("video/")
+            || mime.starts_with("audio/")
+            || head.headers.content_length().is_some_and(|length| length > MAX_AWAITED_BYTES);
+        let hold_back = if flow == Flow::Live { Duration::ZERO } else { HOLD_BACK };
+        if let Ok(outcome) = tokio::time::timeout(hold_back, &mut downloading).await {
+            return outcome;
+        }
+        self.publish(Ok(response.clone()));
+        if is_background || flow == Flow::Open {
+            let wait = if is_background { Duration::ZERO } else { limits.silence };
+            if let Ok(outcome) = tokio::time::timeout(wait, &mut downloading).await {
+                return outcome;
+            }
+            self.ticket.release();
+        }
+        downloading.await
+    }
+}

@@ -1,0 +1,154 @@
+//! The requests of one visit: which are in flight, and what became of each.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use url::{Position, Url};
+
+use crate::model::Resource;
+use crate::net::Lanes;
+
+/// After this many answers from one path, a changing body is taken for a clock, not for content.
+const MAX_NEWS_PER_PATH: u32 = 25;
+
+/// A view of the traffic at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Activity {
+    /// Requests that the page is waiting for.
+    pub awaited: u32,
+    /// Those of them that are the first to their path.
+    pub awaited_firsts: u32,
+    /// Grows whenever a request starts or is delivered.
+    pub changes: u64,
+    /// Grows whenever an answer brings something that the page had not had. Polling does not.
+    pub news: u64,
+    /// When `news` last grew.
+    pub last_news: Instant,
+}
+
+#[derive(Debug, Default)]
+struct History {
+    resources: BTreeMap<String, Resource>,
+    requests_per_path: HashMap<String, u32>,
+    digests: HashSet<String>,
+}
+
+/// One visit's requests.
+#[derive(Debug)]
+pub struct Traffic {
+    /// The id of the page that this visit captures.
+    pub page_id: String,
+    pub(super) lanes: Lanes,
+    pub(super) tasks: TaskTracker,
+    /// The tab has moved on, so streams that would never end are cut.
+    pub(super) page_ended: CancellationToken,
+    /// The visit was dropped, so its requests are too.
+    pub abandoned: CancellationToken,
+    activity: watch::Sender<Activity>,
+    history: parking_lot::Mutex<History>,
+}
+
+impl Traffic {
+    /// No requests yet.
+    pub fn new() -> Arc<Self> {
+        let activity = Activity {
+            awaited: 0,
+            awaited_firsts: 0,
+            changes: 0,
+            news: 0,
+            last_news: Instant::now(),
+        };
+        Arc::new(Self {
+            page_id: uuid::Uuid::new_v4().to_string(),
+            lanes: Lanes::default(),
+            tasks: TaskTracker::new(),
+            page_ended: CancellationToken::new(),
+            abandoned: CancellationToken::new(),
+            activity: watch::Sender::new(activity),
+            history: parking_lot::Mutex::default(),
+        })
+    }
+
+    /// Follows the activity.
+    pub fn watch(&self) -> watch::Receiver<Activity> {
+        self.activity.subscribe()
+    }
+
+    pub(super) fn begin(self: &Arc<Self>, url: &Url) -> Ticket {
+        let path = url[..Position::AfterPath].to_owned();
+        let mut history = self.history.lock();
+        let place =
+            *history.requests_per_path.entry(path).and_modify(|count| *count += 1).or_insert(1);
+        self.activity.send_modify(|activity| {
+            activity.awaited += 1;
+            activity.awaited_firsts += u32::from(place == 1);
+            activity.changes += 1;
+        });
+        Ticket { traffic: self.clone(), url: url.to_string(), place, is_awaited: true }
+    }
+
+    /// Waits for the requests that outlast the page, and returns what became of every one.
+    pub async fn finish(&self) -> BTreeMap<String, Resource> {
+        self.page_ended.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        std::mem::take(&mut self.history.lock().resources)
+    }
+}
+
+/// One request's entry in the traffic.
+pub(super) struct Ticket {
+    traffic: Arc<Traffic>,
+    url: String,
+    /// 1 for the first request to its path.
+    place: u32,
+    is_awaited: bool,
+}
+
+impl Ticket {
+    /// The page need not wait for this request any longer.
+    pub fn release(&mut self) {
+        if std::mem::take(&mut self.is_awaited) {
+            self.traffic.activity.send_modify(|activity| {
+                activity.awaited -= 1;
+                activity.awaited_firsts -= u32::from(self.place == 1);
+                activity.changes += 1;
+            });
+            self.announce(self.place == 1);
+        }
+    }
+
+    fn announce(&self, is_news: bool) {
+        if is_news {
+            self.traffic.activity.send_modify(|activity| {
+                activity.news += 1;
+                activity.last_news = Instant::now();
+            });
+        }
+    }
+
+    /// Notes what became of the request.
+    pub fn close(self, resource: Resource, digest: Option<String>) {
+        let mut history = self.traffic.history.lock();
+        let is_unseen = digest.is_some_and(|digest| history.digests.insert(digest));
+        self.announce(is_unseen && (2..=MAX_NEWS_PER_PATH).contains(&self.place));
+        // One whole record is enough, whatever happened to the same URL before or after.
+        if history
+            .resources
+            .get(&self.url)
+            .is_none_or(|known| known.error.is_some() || resource.error.is_none())
+        {
+            history.resources.insert(self.url.clone(), resource);
+        }
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
