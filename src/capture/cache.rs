@@ -206,7 +206,13 @@ impl Cache {
             });
             copied.map(|_| writer.finish()).map_err(|error| ledger.fail(error))
         });
-        let response = Response { head: entry.head(), body, date: entry.date, class: entry.class };
+        let response = Response {
+            head: entry.head(),
+            body,
+            is_reusable: true,
+            date: entry.date,
+            class: entry.class,
+        };
         let ledger = self.ledger.clone();
         (response, async move { read.await.map_err(|error| ledger.fail(error))? })
     }

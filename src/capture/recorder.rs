@@ -46,6 +46,8 @@ pub struct Response {
     /// Its head.
     pub head: ResponseHead,
     pub(super) body: Body,
+    /// Whether it may serve other requests too.
+    pub(super) is_reusable: bool,
     /// When it was recorded.
     pub date: Timestamp,
     /// The class of the address that sent it.
@@ -250,7 +252,13 @@ impl Fetch {
         }
         self.note(&reply.head);
         let (writer, body) = BodyWriter::new(recorder.ledger.spool());
-        let response = Response { head: reply.head.clone(), body, date, class: reply.peer.class };
+        let response = Response {
+            head: reply.head.clone(),
+            body,
+            is_reusable: policy.is_some(),
+            date,
+            class: reply.peer.class,
+        };
         let outcome = self.deliver(&mut reply, writer, &response).await;
         let truncated = match outcome.as_ref().map_err(|problem| problem.failure) {
             Ok(()) => None,

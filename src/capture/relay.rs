@@ -81,8 +81,9 @@ impl Relay {
         mut document: Response,
     ) -> Self {
         // The tab's cache must never answer in place of a later visit's document.
-        document.head.headers.remove(&["cache-control", "www-authenticate"]);
-        document.head.headers.push("cache-control", "no-store");
+        document.is_reusable = false;
+        // Chromium would show a password prompt instead of the page.
+        document.head.headers.remove(&["www-authenticate"]);
         Self {
             recorder,
             traffic,
@@ -185,13 +186,17 @@ fn parse_range(header: &str, length: u64) -> Option<Range<u64>> {
 }
 
 fn to_answer(response: Response, method: &Method, range: Option<&str>) -> Answer {
-    let Response { mut head, body, .. } = response;
+    let Response { mut head, body, is_reusable, .. } = response;
     let has_body = head.has_body(method);
     let length = body.final_len().filter(|_| has_body).or(head.headers.content_length());
     let is_sliceable = head.status == 200 && head.headers.get("content-encoding").is_none();
     let range = range.filter(|_| is_sliceable).and_then(|header| parse_range(header, length?));
     head.headers.remove(&HOP_BY_HOP);
     head.headers.remove(&WITHHELD);
+    // Each tab's cache lives in memory, and would keep even what it can never use.
+    if !is_reusable {
+        head.headers.set("cache-control", "no-store");
+    }
     if let (Some(range), Some(length)) = (&range, length) {
         head.status = 206;
         head.headers

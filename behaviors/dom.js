@@ -1,0 +1,52 @@
+// Finds elements through shadow roots, and watches the document change.
+
+/** @type {Set<Document | ShadowRoot>} */
+const roots = new Set([document]);
+
+/** How often the page has changed in a way that may load something, and in one that restyles it. */
+const changes = { loads: 0, styles: 0 };
+
+/** @type {((record: MutationRecord) => void)[]} */
+const changeListeners = [];
+
+const changeWatcher = new MutationObserver((records) => {
+  for (const record of records) {
+    const isRestyle = record.attributeName === "class" || record.attributeName === "style";
+    if (isRestyle) changes.styles++;
+    else if (record.attributeName || [...record.addedNodes].some((node) => node instanceof Element)) changes.loads++;
+    for (const listener of changeListeners) listener(record);
+  }
+});
+
+/** @param {Document | ShadowRoot} root */
+function watch(root) {
+  roots.add(root);
+  const attributeFilter = ["href", "src", "srcset", "class", "style"];
+  changeWatcher.observe(root, { subtree: true, childList: true, attributeFilter, attributeOldValue: true });
+}
+
+on("shadowRoot", (event) => watch(/** @type {ShadowRoot} */ (/** @type {FocusEvent} */ (event).relatedTarget)));
+// Watching the parser at work would cost a record for every node. Deferred scripts run after this.
+document.addEventListener("readystatechange", () => watch(document), { once: true });
+
+/**
+ * The matching elements of the document and of every known shadow root.
+ * @param {string} selector
+ * @returns {Element[]}
+ */
+function everywhere(selector) {
+  return [...roots].flatMap((root) => [...root.querySelectorAll(selector)]);
+}
+
+/**
+ * Every element. On the way it finds the open shadow roots that markup declared.
+ * @returns {Generator<Element>}
+ */
+function* allElements() {
+  for (const root of roots) {
+    for (const element of root.querySelectorAll("*")) {
+      if (element.shadowRoot && !roots.has(element.shadowRoot)) watch(element.shadowRoot);
+      yield element;
+    }
+  }
+}

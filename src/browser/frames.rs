@@ -1,0 +1,244 @@
+//! The frames and workers of a page, and calls to the behaviours in each.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    CreateIsolatedWorldParams, GetResourceTreeParams,
+};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{EvaluateParams, ExecutionContextId};
+use futures_util::future::join_all;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::cdp::{CdpError, Session};
+use super::crowd::Crowd;
+use super::tab::Tab;
+use super::targets::{Role, Target};
+
+/// Every step reports back within a second or so, so this much silence is a hang.
+pub const HANG_TIME: Duration = Duration::from_secs(10);
+
+/// Why a page cannot be worked on any further.
+#[derive(Debug)]
+pub enum Halt {
+    /// Its renderer or browser died.
+    Gone,
+    /// It stopped answering.
+    Hung,
+    /// Another document has taken its place.
+    Replaced,
+}
+
+/// A frame's isolated world, or a worker.
+#[derive(Clone)]
+pub struct World {
+    session: Session,
+    /// Changes with each new document.
+    key: (String, String),
+    /// A worker has only one world, which needs no naming.
+    context: Option<ExecutionContextId>,
+}
+
+impl World {
+    pub fn is_frame(&self) -> bool {
+        self.context.is_some()
+    }
+}
+
+/// The worlds of the page that a tab is showing, the top frame's first.
+pub struct Frames<'a> {
+    tab: &'a Tab,
+    crowd: &'a Crowd,
+    pub worlds: Vec<World>,
+    /// Every resource that the renderers have listed.
+    pub resources: BTreeSet<String>,
+    /// Those that had no answer yet at the last survey.
+    pub unanswered: Vec<String>,
+    /// The sessions of frames and workers that stopped answering.
+    hung: parking_lot::Mutex<HashSet<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Tree {
+    frame: Frame,
+    #[serde(default)]
+    child_frames: Vec<Tree>,
+    resources: Vec<TreeResource>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Frame {
+    id: String,
+    loader_id: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TreeResource {
+    url: String,
+    mime_type: String,
+    failed: bool,
+    canceled: bool,
+}
+
+impl<'a> Frames<'a> {
+    pub fn new(tab: &'a Tab, crowd: &'a Crowd) -> Self {
+        Self {
+            tab,
+            crowd,
+            worlds: Vec::new(),
+            resources: BTreeSet::new(),
+            unanswered: Vec::new(),
+            hung: Default::default(),
+        }
+    }
+
+    /// Whether any frame or worker stopped answering.
+    pub fn has_hung_part(&self) -> bool {
+        !self.hung.lock().is_empty()
+    }
+
+    /// The id of the top frame.
+    pub fn top_id(&self) -> Option<&str> {
+        self.worlds.first().map(|world| world.key.0.as_str())
+    }
+
+    /// Awaits an answer from `session`. Only trouble in the page's own process ends the visit.
+    async fn hear<T>(
+        &self,
+        session: &Session,
+        answer: impl Future<Output = Result<T, CdpError>>,
+    ) -> Result<Option<T>, Halt> {
+        let is_own = session.id == self.tab.session.id;
+        if self.hung.lock().contains(&session.id) {
+            return Ok(None);
+        }
+        match self.crowd.timeout(HANG_TIME, answer).await {
+            Some(Ok(value)) => return Ok(Some(value)),
+            Some(Err(CdpError::Gone)) if is_own => return Err(Halt::Gone),
+            None if is_own => return Err(Halt::Hung),
+            None => _ = self.hung.lock().insert(session.id.clone()),
+            // Frames come and go at any moment.
+            Some(Err(error)) => tracing::debug!("a frame did not answer: {error}"),
+        }
+        Ok(None)
+    }
+
+    /// Finds the worlds and resources that there are now. Returns whether any world is new.
+    ///
+    /// The renderer's own list shows requests that neither the hooks nor the proxy
+    /// know of yet, such as dynamic imports, at far less cost than the Network domain.
+    pub async fn survey(&mut self) -> Result<bool, Halt> {
+        let mut targets: Vec<_> =
+            self.tab.targets.view.borrow().targets.values().cloned().collect();
+        targets.retain(|target| target.role != Role::StartingWorker);
+        targets.sort_by_key(|target| target.session.id != self.tab.session.id);
+        let (mut worlds, mut resources) = (Vec::new(), Vec::new());
+        for found in join_all(targets.iter().map(|target| self.survey_target(target))).await {
+            let (more_worlds, more_resources) = found?;
+            worlds.extend(more_worlds);
+            resources.extend(more_resources);
+        }
+        let top = worlds.first().filter(|world| world.session.id == self.tab.session.id);
+        match (top, self.worlds.first()) {
+            (None, _) if !self.tab.is_alive() => return Err(Halt::Gone),
+            (None, _) => return Err(Halt::Replaced),
+            (Some(now), Some(before)) if now.key != before.key => return Err(Halt::Replaced),
+            _ => {}
+        }
+        resources.retain(|resource| resource.url.starts_with("http"));
+        let is_unanswered = |resource: &&TreeResource| {
+            resource.mime_type.is_empty() && !resource.failed && !resource.canceled
+        };
+        self.unanswered =
+            resources.iter().filter(is_unanswered).map(|resource| resource.url.clone()).collect();
+        self.resources.extend(resources.into_iter().map(|resource| resource.url));
+        let has_new = worlds.iter().any(|world| self.known(&world.key).is_none());
+        self.worlds = worlds;
+        Ok(has_new)
+    }
+
+    fn known(&self, key: &(String, String)) -> Option<&World> {
+        self.worlds.iter().find(|world| world.key == *key)
+    }
+
+    async fn survey_target(
+        &self,
+        target: &Target,
+    ) -> Result<(Vec<World>, Vec<TreeResource>), Halt> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Answer {
+            frame_tree: Tree,
+        }
+        let session = &target.session;
+        let (mut worlds, mut resources) = (Vec::new(), Vec::new());
+        if target.role == Role::Worker {
+            worlds.push(World {
+                session: session.clone(),
+                key: (session.id.clone(), String::new()),
+                context: None,
+            });
+            return Ok((worlds, resources));
+        }
+        let answer = self
+            .hear(session, session.call_as::<Answer, _>(GetResourceTreeParams::default()))
+            .await?;
+        let mut trees = Vec::from_iter(answer.map(|answer| answer.frame_tree));
+        while let Some(tree) = trees.pop() {
+            trees.extend(tree.child_frames.into_iter().rev());
+            resources.extend(tree.resources);
+            let key = (tree.frame.id, tree.frame.loader_id);
+            if let Some(known) = self.known(&key) {
+                worlds.push(known.clone());
+                continue;
+            }
+            // The world exists already, and asking for it by name gives its id.
+            let world_name = Some(self.tab.kit.scripts.channel.clone());
+            let request = CreateIsolatedWorldParams {
+                world_name,
+                ..CreateIsolatedWorldParams::new(key.0.clone())
+            };
+            if let Some(created) = self.hear(session, session.call(request)).await? {
+                worlds.push(World {
+                    session: session.clone(),
+                    key,
+                    context: Some(created.execution_context_id),
+                });
+            }
+        }
+        Ok((worlds, resources))
+    }
+
+    /// Runs one step, such as `scroll()`, in one world. Nothing comes of a world that has gone.
+    pub async fn step<T: DeserializeOwned>(
+        &self,
+        world: &World,
+        call: &str,
+    ) -> Result<Option<T>, Halt> {
+        let evaluation = world.session.call_as::<Value, _>(EvaluateParams {
+            context_id: world.context,
+            await_promise: Some(true),
+            return_by_value: Some(true),
+            ..EvaluateParams::new(format!("globalThis.{}?.{call}", self.tab.kit.scripts.channel))
+        });
+        let Some(mut answer) = self.hear(&world.session, evaluation).await? else {
+            return Ok(None);
+        };
+        if let Some(exception) = answer.pointer("/exceptionDetails/exception/description") {
+            tracing::info!("the step {call} threw {exception}");
+            return Ok(None);
+        }
+        Ok(serde_json::from_value(answer["result"]["value"].take()).ok())
+    }
+
+    /// Runs one step in every world at once.
+    pub async fn step_everywhere<T: DeserializeOwned>(&self, call: &str) -> Result<Vec<T>, Halt> {
+        let answers = join_all(self.worlds.iter().map(|world| self.step(world, call))).await;
+        answers.into_iter().filter_map(Result::transpose).collect()
+    }
+}

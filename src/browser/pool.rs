@@ -1,0 +1,125 @@
+//! Lends tabs to visits, and replaces the tabs and browsers that fail.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::crowd::Crowd;
+use super::render::{Document, Rendering, render};
+use super::scripts::Scripts;
+use super::tab::{Kit, Tab};
+use super::{Chromium, Launcher};
+use crate::capture::Recorder;
+use crate::model::{Failure, Problem};
+use crate::settings::Settings;
+
+/// A browser's main thread serves all of its tabs, and its death costs all of their pages.
+const TABS_PER_BROWSER: usize = 12;
+
+/// A renderer's memory only grows, and a new tab costs about as much as one page.
+const PAGES_PER_TAB: u32 = 150;
+
+const OPENING_TIME: Duration = Duration::from_secs(20);
+
+/// Why a page was not rendered.
+#[derive(Debug)]
+pub enum PoolError {
+    /// This attempt failed, and another may not.
+    Page(Problem),
+    /// No browser can be started any more.
+    Browser(anyhow::Error),
+}
+
+/// The tabs, which are opened as they are first needed.
+pub struct Pool {
+    launcher: Launcher,
+    kit: Arc<Kit>,
+    settings: Arc<Settings>,
+    browsers: tokio::sync::Mutex<Vec<Arc<Chromium>>>,
+    idle: Mutex<VecDeque<Tab>>,
+    free: Semaphore,
+    crowd: Crowd,
+}
+
+impl Pool {
+    /// A pool of up to `tabs` tabs, starting in the `first` browser.
+    pub fn new(
+        launcher: Launcher,
+        first: Chromium,
+        recorder: Arc<Recorder>,
+        settings: Arc<Settings>,
+        tabs: usize,
+    ) -> Self {
+        let kit = Kit { recorder, key: launcher.key.clone(), scripts: Scripts::new() };
+        Self {
+            launcher,
+            kit: Arc::new(kit),
+            settings,
+            browsers: vec![Arc::new(first)].into(),
+            idle: Mutex::default(),
+            free: Semaphore::new(tabs),
+            crowd: Crowd::new(),
+        }
+    }
+
+    /// Shows a recorded document in a tab, once one is free.
+    pub async fn render(&self, document: Document<'_>) -> Result<Rendering, PoolError> {
+        let _permit = self.free.acquire().await.expect("the pool is never closed");
+        let _presence = self.crowd.join();
+        let idle = std::iter::from_fn(|| self.idle.lock().pop_front()).find(Tab::is_alive);
+        let mut tab = match idle {
+            Some(tab) => tab,
+            None => self.open_tab().await?,
+        };
+        let rendering = render(&mut tab, document, &self.settings, &self.crowd)
+            .await
+            .map_err(PoolError::Page)?;
+        if rendering.leaves_tab_usable() && tab.pages < PAGES_PER_TAB {
+            self.idle.lock().push_back(tab);
+        }
+        Ok(rendering)
+    }
+
+    async fn open_tab(&self) -> Result<Tab, PoolError> {
+        let browser = self.browser_with_room().await.map_err(PoolError::Browser)?;
+        let opening =
+            self.crowd.timeout(OPENING_TIME, Tab::open(browser.clone(), self.kit.clone())).await;
+        let why = match opening {
+            Some(Ok(tab)) => return Ok(tab),
+            Some(Err(error)) => format!("no tab could be opened: {error:#}"),
+            None => "no tab opened in time".to_owned(),
+        };
+        browser.check_pulse().await;
+        Err(PoolError::Page(Problem::new(Failure::Crashed, why)))
+    }
+
+    async fn browser_with_room(&self) -> anyhow::Result<Arc<Chromium>> {
+        let mut browsers = self.browsers.lock().await;
+        for dead in browsers.extract_if(.., |browser| !browser.is_alive()).collect::<Vec<_>>() {
+            tracing::warn!("Chromium died; starting another");
+            dead.end().await;
+        }
+        // Each tab holds its browser, and so does this list.
+        if let Some(roomy) =
+            browsers.iter().find(|browser| Arc::strong_count(browser) <= TABS_PER_BROWSER)
+        {
+            return Ok(roomy.clone());
+        }
+        let launched = match self.launcher.launch().await {
+            Ok(browser) => browser,
+            Err(_) => self.launcher.launch().await?,
+        };
+        Ok(browsers.push_mut(Arc::new(launched)).clone())
+    }
+
+    /// Ends every browser.
+    pub async fn close(&self) {
+        for browser in self.browsers.lock().await.drain(..) {
+            browser.end().await;
+        }
+        self.idle.lock().clear();
+    }
+}

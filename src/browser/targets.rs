@@ -1,0 +1,255 @@
+//! Follows a tab's events: sets up its frames and workers, and answers its dialogs.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
+    SetLocaleOverrideParams, SetUserAgentOverrideParams, UserAgentBrandVersion, UserAgentMetadata,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
+    AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams,
+    ContinueWithAuthParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    self, AddScriptToEvaluateOnNewDocumentParams, EventWindowOpen, HandleJavaScriptDialogParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::target::SetAutoAttachParams;
+use chromiumoxide_cdp::cdp::js_protocol::debugger::{
+    self, SetInstrumentationBreakpointInstrumentation, SetInstrumentationBreakpointParams,
+};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{
+    self, EvaluateParams, RunIfWaitingForDebuggerParams,
+};
+use serde::Deserialize;
+use tokio::sync::{mpsc, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::cdp::{Event, Session};
+use super::tab::Kit;
+use crate::capture::{Identity, ProxyKey};
+
+/// A process's part in a tab: the page, a frame from another site, or a worker.
+#[derive(Clone)]
+pub struct Target {
+    pub session: Session,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Frame,
+    /// Running a step in a worker that has not started crashes its renderer.
+    StartingWorker,
+    Worker,
+}
+
+/// What the events have said so far.
+#[derive(Default)]
+pub struct View {
+    /// The targets, by session.
+    pub targets: BTreeMap<String, Target>,
+    /// Whether the top frame has its new document.
+    pub has_navigated: bool,
+    /// The frames that are loading a document, and the workers that are starting.
+    pub loading: HashSet<String>,
+    /// Where the page tried to open new windows.
+    pub popups: Vec<String>,
+    /// Whether a frame's process crashed.
+    pub lost_frame: bool,
+}
+
+pub struct Targets {
+    pub view: watch::Sender<View>,
+    _listening: AbortOnDropHandle<()>,
+}
+
+impl Targets {
+    /// Sets up the page with this session id, and follows its events.
+    pub fn watch(browser: &Session, id: String, kit: Arc<Kit>) -> (Self, Session) {
+        let (sender, mut events) = mpsc::unbounded_channel();
+        let view = watch::Sender::new(View::default());
+        let listener = Listener { browser: browser.clone(), kit, sender, view: view.clone() };
+        let session = listener.adopt(id, "page");
+        let listening = tokio::spawn(async move {
+            while let Some(event) = events.recv().await {
+                listener.handle(&event);
+            }
+        });
+        (Self { view, _listening: AbortOnDropHandle::new(listening) }, session)
+    }
+
+    /// Forgets the last page.
+    pub fn reset(&self) {
+        self.view.send_modify(|view| {
+            *view = View { targets: std::mem::take(&mut view.targets), ..View::default() }
+        });
+    }
+}
+
+/// The few fields that we need of any event. chromiumoxide's own types would
+/// drop a whole event over one value that is newer than they are.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Fields {
+    session_id: String,
+    frame_id: String,
+    request_id: String,
+    reason: String,
+    target_info: TargetInfo,
+    frame: Frame,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Frame {
+    parent_id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct TargetInfo {
+    r#type: String,
+}
+
+struct Listener {
+    browser: Session,
+    kit: Arc<Kit>,
+    sender: mpsc::UnboundedSender<Event>,
+    view: watch::Sender<View>,
+}
+
+impl Listener {
+    fn handle(&self, event: &Event) -> Option<()> {
+        let session =
+            || self.view.borrow().targets.get(&event.session).map(|target| target.session.clone());
+        let fields = || event.decode::<Fields>();
+        let update = |change: &dyn Fn(&mut View)| self.view.send_modify(|view| change(view));
+        match event.method.as_str() {
+            "Target.attachedToTarget" => {
+                let Fields { session_id, target_info, .. } = fields()?;
+                self.adopt(session_id, &target_info.r#type);
+            }
+            "Target.detachedFromTarget" => {
+                let id = fields()?.session_id;
+                update(&|view| {
+                    view.targets.remove(&id);
+                    view.loading.remove(&id);
+                });
+            }
+            "Inspector.targetCrashed" => update(&|view| {
+                view.lost_frame |= view
+                    .targets
+                    .remove(&event.session)
+                    .is_some_and(|target| target.role == Role::Frame);
+            }),
+            "Page.frameNavigated" => {
+                let is_top = fields()?.frame.parent_id.is_none();
+                update(&|view| view.has_navigated |= is_top);
+            }
+            "Page.frameStartedLoading" => {
+                let id = fields()?.frame_id;
+                update(&|view| _ = view.loading.insert(id.clone()));
+            }
+            // A frame that is swapped into another process goes on loading there.
+            "Page.frameStoppedLoading" | "Page.frameDetached" => {
+                let id = fields().filter(|fields| fields.reason != "swap")?.frame_id;
+                update(&|view| _ = view.loading.remove(&id));
+            }
+            "Page.windowOpen" => {
+                let url = event.decode::<EventWindowOpen>()?.url;
+                update(&|view| view.popups.push(url.clone()));
+            }
+            "Page.javascriptDialogOpening" => {
+                session()?.send(HandleJavaScriptDialogParams::new(true))
+            }
+            "Inspector.workerScriptLoaded" => update(&|view| {
+                view.loading.remove(&event.session);
+                view.targets
+                    .entry(event.session.clone())
+                    .and_modify(|target| target.role = Role::Worker);
+            }),
+            "Debugger.paused" => {
+                session()?.send(EvaluateParams::new(&self.kit.scripts.worker));
+                session()?.send(debugger::DisableParams::default());
+            }
+            "Fetch.requestPaused" => {
+                session()?.send(ContinueRequestParams::new(fields()?.request_id))
+            }
+            // Interception is on only while the tab opens, when the proxy alone can be asking.
+            "Fetch.authRequired" => {
+                let credentials = AuthChallengeResponse {
+                    response: AuthChallengeResponseResponse::ProvideCredentials,
+                    username: Some(ProxyKey::USER.into()),
+                    password: Some(self.kit.key.password.clone()),
+                };
+                session()?.send(ContinueWithAuthParams::new(fields()?.request_id, credentials));
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Prepares a target, which waits for this before it runs any script.
+    fn adopt(&self, id: String, kind: &str) -> Session {
+        let session = self.browser.child(id.clone(), self.sender.clone());
+        let (scripts, identity) = (&self.kit.scripts, &self.kit.recorder.identity);
+        let role = match kind {
+            "page" | "iframe" => {
+                session.send(page::EnableParams::default());
+                // Without this, a document that has no scripts of its own would not get ours.
+                session.send(runtime::EnableParams::default());
+                session.send(user_agent_override(identity));
+                session
+                    .send(SetLocaleOverrideParams { locale: Some(identity.language.to_string()) });
+                session.send(AddScriptToEvaluateOnNewDocumentParams::new(&scripts.hooks));
+                session.send(AddScriptToEvaluateOnNewDocumentParams {
+                    world_name: Some(scripts.channel.clone()),
+                    ..AddScriptToEvaluateOnNewDocumentParams::new(&scripts.behaviors)
+                });
+                Some(Role::Frame)
+            }
+            "worker" | "service_worker" => {
+                // A waiting worker has no timers to hook yet. It has once its first script is about to run.
+                session.send(debugger::EnableParams::default());
+                session.send(SetInstrumentationBreakpointParams::new(
+                    SetInstrumentationBreakpointInstrumentation::BeforeScriptExecution,
+                ));
+                Some(Role::StartingWorker)
+            }
+            _ => None,
+        };
+        if let Some(role) = role {
+            session.send(SetAutoAttachParams {
+                flatten: Some(true),
+                ..SetAutoAttachParams::new(true, true)
+            });
+            self.view.send_modify(|view| {
+                view.loading.extend((role == Role::StartingWorker).then(|| id.clone()));
+                view.targets.insert(id, Target { session: session.clone(), role });
+            });
+        }
+        session.send(RunIfWaitingForDebuggerParams::default());
+        session
+    }
+}
+
+fn user_agent_override(identity: &Identity) -> SetUserAgentOverrideParams {
+    let brands =
+        identity.brands.iter().map(|(brand, version)| UserAgentBrandVersion::new(*brand, version));
+    SetUserAgentOverrideParams {
+        user_agent: identity.user_agent.clone(),
+        accept_language: Some(identity.language.preferences().join(",")),
+        platform: None,
+        user_agent_metadata: Some(UserAgentMetadata {
+            brands: Some(brands.collect()),
+            full_version_list: None,
+            platform: Identity::PLATFORM.into(),
+            platform_version: String::new(),
+            architecture: "x86".into(),
+            model: String::new(),
+            mobile: false,
+            bitness: Some("64".into()),
+            wow64: None,
+            form_factors: None,
+        }),
+    }
+}

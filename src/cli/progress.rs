@@ -1,0 +1,63 @@
+//! Progress on standard error: a bar on a terminal, and plain lines elsewhere.
+
+use std::io::Write;
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::sync::watch;
+
+use crate::job::Progress;
+
+const BETWEEN_REDRAWS: Duration = Duration::from_millis(200);
+const BETWEEN_LINES: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Display {
+    /// Hidden unless standard error is a terminal.
+    bar: ProgressBar,
+    max_pages: u64,
+}
+
+impl Display {
+    pub fn new(max_pages: Option<NonZeroU64>) -> Self {
+        let style = ProgressStyle::with_template("{elapsed_precise} {bar:20} {wide_msg}")
+            .expect("a valid template");
+        Self {
+            bar: ProgressBar::new(1).with_style(style),
+            max_pages: max_pages.map_or(u64::MAX, u64::from),
+        }
+    }
+
+    /// Prints a line. Its text may come from a site, so it cannot carry terminal commands.
+    pub fn say(&self, line: &str) {
+        let line = line.replace(char::is_control, " ");
+        self.bar.suspend(|| drop(writeln!(std::io::stderr(), "{line}")));
+    }
+
+    pub async fn follow(self, progress: watch::Receiver<Progress>) {
+        loop {
+            tokio::time::sleep(if self.bar.is_hidden() { BETWEEN_LINES } else { BETWEEN_REDRAWS })
+                .await;
+            let Progress { counts, bytes, elapsed } = *progress.borrow();
+            let rate = counts.captured as f64 / elapsed.as_secs_f64().max(1.0);
+            let size = ByteSize(bytes).display().si();
+            let (captured, queued, failed) = (counts.captured, counts.queued, counts.failed);
+            let line = format!(
+                "{captured} captured, {queued} queued, {failed} failed, {size}, {rate:.1} pages/s"
+            );
+            if self.bar.is_hidden() {
+                self.say(&line);
+            } else {
+                self.bar.set_length((captured + queued).clamp(1, self.max_pages));
+                self.bar.set_position(captured);
+                self.bar.set_message(line);
+            }
+        }
+    }
+
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+}

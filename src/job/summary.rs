@@ -1,0 +1,101 @@
+//! `summary.json`: how a crawl ended, and what it holds and lacks.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Beginning;
+use crate::model::EndReason;
+use crate::store::{Counts, Db, State, Trouble};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// The WACZ file's `reports/problems.jsonl` has them all.
+const MAX_LISTED_PROBLEMS: u64 = 100;
+
+/// The result of a crawl.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// The version of this format.
+    pub version: u32,
+    /// The crawl's name.
+    pub name: String,
+    /// Why it ended.
+    pub end_reason: EndReason,
+    /// When its first run began.
+    pub started: Timestamp,
+    /// When its last run ended.
+    pub ended: Timestamp,
+    /// The time spent crawling, over all runs.
+    pub seconds: f64,
+    /// The URLs in each state.
+    pub pages: Counts,
+    /// The quota units used.
+    pub quota_used: u64,
+    /// The size of the WARC files.
+    pub bytes: u64,
+    /// Failed URLs, by reason.
+    pub failed: BTreeMap<String, u64>,
+    /// Skipped URLs, by reason.
+    pub skipped: BTreeMap<String, u64>,
+    /// Captured pages that lack something, by what they lack.
+    pub gaps: BTreeMap<String, u64>,
+    /// Captured pages that are error pages, by status.
+    pub error_pages: BTreeMap<String, u64>,
+    /// Seeds that gave no page, or an error page.
+    pub failed_seeds: u64,
+    /// Lines of the seed file that were no URL.
+    pub bad_seed_lines: u64,
+    /// The WACZ file, relative to the folder, if one was written.
+    pub wacz: Option<String>,
+    /// The WARC files, relative to the folder.
+    pub warcs: Vec<String>,
+    /// The first failed URLs and pages with gaps.
+    pub problems: Vec<Trouble>,
+    /// The crawl folder. It can be moved, so this is not stored.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+impl Summary {
+    pub(super) fn gather(
+        db: &Db,
+        folder: &Path,
+        beginning: &Beginning,
+        end_reason: EndReason,
+        wacz: Option<String>,
+        elapsed: Duration,
+    ) -> anyhow::Result<Self> {
+        let (pages, warcs, mut problems) = (db.counts()?, db.warcs()?, Vec::new());
+        db.each_trouble(MAX_LISTED_PROBLEMS, |trouble| {
+            problems.extend(
+                Some(trouble).filter(|trouble| trouble.state != <&str>::from(State::Skipped)),
+            );
+            Ok(())
+        })?;
+        Ok(Self {
+            version: FORMAT_VERSION,
+            name: beginning.name.clone(),
+            end_reason,
+            started: beginning.started,
+            ended: Timestamp::now(),
+            seconds: elapsed.as_millis() as f64 / 1000.0,
+            pages,
+            quota_used: pages.quota,
+            bytes: warcs.iter().map(|(_, length)| length).sum(),
+            failed: db.reasons(State::Failed)?,
+            skipped: db.reasons(State::Skipped)?,
+            gaps: db.gaps()?,
+            error_pages: db.error_pages()?,
+            failed_seeds: db.failed_seeds()?,
+            bad_seed_lines: beginning.bad_seed_lines,
+            wacz,
+            warcs: warcs.into_iter().map(|(name, _)| format!("archive/{name}")).collect(),
+            problems,
+            folder: folder.to_owned(),
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! copal renders websites in Chromium and archives them as WARC and WACZ.
+//!
+//! [`job::Job`] runs a crawl from [`settings::Settings`]. `docs/architecture.md`
+//! follows one URL through the modules below, each of which imports only from
+//! the groups after its own.
+
+pub mod cli;
+
+pub mod job;
+
+mod crawl;
+
+mod frontier;
+mod visit;
+
+mod browser;
+
+mod capture;
+
+mod net;
+mod store;
+
+mod archive;
+mod extract;
+mod scope;
+
+pub mod model;
+pub mod settings;
+
+/// The product token, as it appears in the user agent and in archives.
+pub const SOFTWARE: &str = concat!("copal/", env!("CARGO_PKG_VERSION"));

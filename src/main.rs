@@ -1,0 +1,5 @@
+//! The `copal` command.
+
+fn main() -> std::process::ExitCode {
+    copal::cli::main()
+}
