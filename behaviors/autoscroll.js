@@ -31,10 +31,13 @@ function nextStop(box) {
 
 /** @param {Element} element */
 function isScrollBox(element) {
-  if (element.scrollHeight <= element.clientHeight + 8 && element.scrollWidth <= element.clientWidth + 8) return false;
+  if (element.scrollHeight <= element.clientHeight + 8 && element.scrollWidth <= element.clientWidth + 8)
+    return false;
   // Code listings scroll sideways on many sites, and never load anything.
   const isText = element.matches("pre, textarea, select, :has(> pre:only-child)");
-  return !isText && element !== document.scrollingElement && /auto|scroll/.test(getComputedStyle(element).overflow);
+  return (
+    !isText && element !== document.scrollingElement && /auto|scroll/.test(getComputedStyle(element).overflow)
+  );
 }
 
 /** The viewport, then the boxes within, which are looked for once it is done. */

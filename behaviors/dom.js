@@ -13,7 +13,8 @@ const changeWatcher = new MutationObserver((records) => {
   for (const record of records) {
     const isRestyle = record.attributeName === "class" || record.attributeName === "style";
     if (isRestyle) changes.styles++;
-    else if (record.attributeName || [...record.addedNodes].some((node) => node instanceof Element)) changes.loads++;
+    else if (record.attributeName || [...record.addedNodes].some((node) => node instanceof Element))
+      changes.loads++;
     for (const listener of changeListeners) listener(record);
   }
 });
@@ -25,7 +26,9 @@ function watch(root) {
   changeWatcher.observe(root, { subtree: true, childList: true, attributeFilter, attributeOldValue: true });
 }
 
-on("shadowRoot", (event) => watch(/** @type {ShadowRoot} */ (/** @type {FocusEvent} */ (event).relatedTarget)));
+on("shadowRoot", (event) =>
+  watch(/** @type {ShadowRoot} */ (/** @type {FocusEvent} */ (event).relatedTarget)),
+);
 // Watching the parser at work would cost a record for every node. Deferred scripts run after this.
 document.addEventListener("readystatechange", () => watch(document), { once: true });
 

@@ -13,7 +13,9 @@ const links = new Map();
  * @param {string} target
  */
 function absolute(target) {
-  const anchor = /** @type {HTMLAnchorElement} */ (document.createElementNS("http://www.w3.org/1999/xhtml", "a"));
+  const anchor = /** @type {HTMLAnchorElement} */ (
+    document.createElementNS("http://www.w3.org/1999/xhtml", "a")
+  );
   anchor.href = target;
   return anchor.href;
 }

@@ -17,7 +17,9 @@ if (self === top) {
 /** @returns {string[]} Where the page has tried to go, or will once a refresh falls due. */
 function allForwards() {
   const refresh = self === top ? document.querySelector("meta[http-equiv=refresh i]") : null;
-  const target = /^\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?["']?([^"']+)/i.exec(refresh?.getAttribute("content") ?? "");
+  const target = /^\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?["']?([^"']+)/i.exec(
+    refresh?.getAttribute("content") ?? "",
+  );
   return [...forwards, ...(target ? [absolute(target[1])] : [])];
 }
 

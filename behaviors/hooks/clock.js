@@ -91,7 +91,10 @@ for (const name of ["setTimeout", "setInterval"]) {
   });
 }
 wrap(scope, "requestIdleCallback", (_original, _self, args) => {
-  const deadline = (/** @type {number} */ end) => ({ didTimeout: false, timeRemaining: () => max(end - now(), 0) });
+  const deadline = (/** @type {number} */ end) => ({
+    didTimeout: false,
+    timeRemaining: () => max(end - now(), 0),
+  });
   return schedule(() => args[0](deadline(now() + 50)), FRAME_MS, false);
 });
 for (const name of ["clearTimeout", "clearInterval", "cancelIdleCallback"]) {

@@ -13,7 +13,8 @@ if (scope.Worker) {
   scope.Worker = scope.Worker.prototype.constructor = new NativeProxy(scope.Worker, {
     construct(target, args, subclass) {
       const worker = construct(target, args, subclass);
-      if (workersMade === 0) apply(listen, new Broadcast(CHANNEL), ["message", () => starting[workersRunning++]?.()]);
+      if (workersMade === 0)
+        apply(listen, new Broadcast(CHANNEL), ["message", () => starting[workersRunning++]?.()]);
       starting[workersMade++] = begin();
       return worker;
     },

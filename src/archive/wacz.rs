@@ -146,7 +146,10 @@ impl WaczWriter {
         let name = path.rsplit('/').next().unwrap_or(path);
         let name = identifier(name);
         let (hash, bytes) = (labelled(out.hasher), out.length);
-        self.resources.push(json!({ "name": name, "path": path, "hash": hash, "bytes": bytes }));
+        // Without the type, validators take JSON lines for a table and fault rows that differ.
+        self.resources.push(
+            json!({ "name": name, "path": path, "type": "file", "hash": hash, "bytes": bytes }),
+        );
         Ok(())
     }
 

@@ -43,6 +43,8 @@ const FLAGS: &[&str] = &[
     "--disable-extensions",
     "--password-store=basic",
     "--disable-blink-features=AutomationControlled",
+    // The headless shell would otherwise put every site of a page in one process.
+    "--site-per-process",
     // A context that lives in memory has nowhere to keep compiled code.
     "--v8-cache-options=none",
     // Small tiles keep what is painted close to the tiny window.

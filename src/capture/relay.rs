@@ -128,6 +128,14 @@ impl Relay {
         }
         headers.remove(&HOP_BY_HOP);
         headers.remove(&["host"]);
+        // Workers send the bare list of languages, where pages add weights.
+        let identity = &self.recorder.identity;
+        if headers
+            .get("accept-language")
+            .is_some_and(|sent| sent == identity.language.preferences().join(","))
+        {
+            headers.set("accept-language", identity.accept_language());
+        }
         if !body.is_empty() {
             headers.set("content-length", body.len().to_string());
         }

@@ -33,5 +33,5 @@ pub(super) fn give_another_chance(db: &Db) -> Result<()> {
         reasons
             .extend([Failure::AddressBlocked, Failure::HttpError, Failure::Cut].map(<&str>::from));
     }
-    db.requeue(&reasons)
+    db.requeue(&reasons, super::PLAIN_UNITS)
 }

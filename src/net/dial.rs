@@ -81,7 +81,9 @@ impl Dialer {
             (_, Some(Host::Ipv4(address))) => vec![address.into()],
             (_, Some(Host::Ipv6(address))) => vec![address.into()],
             // Browsers keep these names to themselves, as RFC 6761 allows.
-            (_, Some(Host::Domain(name))) if name.rsplit('.').next() == Some("localhost") => {
+            (_, Some(Host::Domain(name)))
+                if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") =>
+            {
                 vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
             }
             (_, Some(Host::Domain(name))) => {

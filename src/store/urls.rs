@@ -209,7 +209,14 @@ impl Db {
     }
 
     /// Queues, with fresh attempts, the URLs that failed or were skipped for one of these reasons.
-    pub fn requeue(&self, reasons: &[&str]) -> Result<()> {
+    /// Each failed one gets back the `units` that it was charged.
+    pub fn requeue(&self, reasons: &[&str], units: u32) -> Result<()> {
+        self.run(
+            "UPDATE counts SET value = value - ?2 * (SELECT count(*) FROM urls
+                 WHERE state = 'failed' AND reason IN (SELECT value FROM json_each(?1)))
+             WHERE name = 'quota'",
+            (to_json(&reasons)?, units),
+        )?;
         self.run(
             "UPDATE urls SET state = 'queued', reason = NULL, detail = NULL, attempts = 0
              WHERE reason IN (SELECT value FROM json_each(?))",

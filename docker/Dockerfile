@@ -1,0 +1,25 @@
+# Build from the repository's root:  docker build -f docker/Dockerfile -t copal .
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY Cargo.toml Cargo.lock ./
+COPY behaviors behaviors
+COPY src src
+RUN cargo build --release --locked
+
+FROM debian:bookworm-slim
+# Without a script's font, pages in it are laid out wrongly and may load other things.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends \
+        chromium-headless-shell tini \
+        fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 1000 --no-create-home copal \
+    && install -d -o copal -g copal /crawls
+COPY --from=build /source/target/release/copal /usr/local/bin/copal
+COPY docker/entrypoint /usr/local/bin/entrypoint
+# `container` lets copal go on without Chromium's sandbox where the container's settings forbid it.
+ENV HOME=/tmp container=oci
+# From here, the default output, crawls/{name}-{date}, lies in the mounted folder.
+WORKDIR /
+ENTRYPOINT ["tini", "-s", "--", "entrypoint"]
+CMD ["--help"]

@@ -1,0 +1,197 @@
+//! Runs the binary in a folder of its own, and watches its processes.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::wait_until;
+
+pub struct Crawl {
+    home: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// copal's own peak resident memory, in bytes.
+    pub peak_memory: u64,
+}
+
+pub struct Running<'a> {
+    crawl: &'a Crawl,
+    child: Child,
+}
+
+impl Crawl {
+    pub fn new() -> Self {
+        let crawl = Self { home: tempfile::tempdir().unwrap() };
+        fs::create_dir(crawl.path("tmp")).unwrap();
+        crawl
+    }
+
+    /// Crawls with `arguments`, and expects exit code 0.
+    #[track_caller]
+    pub fn of(arguments: &[&str]) -> Self {
+        let crawl = Self::new();
+        crawl.run(arguments).expect(0);
+        crawl
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.home.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), content).unwrap();
+    }
+
+    /// The binary with exactly these arguments.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_copal"));
+        command.args(arguments);
+        command
+    }
+
+    pub fn spawn(&self, mut command: Command) -> Running<'_> {
+        let output = |name| File::create(self.path(name)).unwrap();
+        command.current_dir(self.home.path()).env("TMPDIR", self.path("tmp"));
+        command.stdin(Stdio::null()).stdout(output("stdout")).stderr(output("stderr"));
+        Running { crawl: self, child: command.spawn().unwrap() }
+    }
+
+    pub fn copal(&self, arguments: &[&str]) -> Run {
+        self.spawn(self.command(arguments)).wait()
+    }
+
+    /// Starts a crawl into `out`, unthrottled and with few tabs unless `arguments` say otherwise.
+    pub fn start(&self, arguments: &[&str]) -> Running<'_> {
+        let mut command = self.command(&["crawl", "--output", "out"]);
+        for (flag, value) in [("--rate", "unlimited"), ("--tabs", "3")] {
+            command
+                .args((!arguments.contains(&flag)).then_some([flag, value]).into_iter().flatten());
+        }
+        command.args(arguments);
+        self.spawn(command)
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Run {
+        self.start(arguments).wait()
+    }
+
+    pub fn summary(&self) -> Value {
+        serde_json::from_slice(&fs::read(self.path("out/summary.json")).unwrap()).unwrap()
+    }
+
+    /// The log's events with this message.
+    pub fn events(&self, message: &str) -> Vec<Value> {
+        let log = fs::read_to_string(self.path("out/crawl.log")).unwrap_or_default();
+        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        events.filter(|event| event["message"] == message).collect()
+    }
+
+    pub fn wait_for_pages(&self, count: usize) {
+        wait_until("pages are captured", || self.events("captured").len() >= count);
+    }
+
+    pub fn temporary_files(&self) -> usize {
+        fs::read_dir(self.path("tmp")).unwrap().count()
+    }
+
+    /// This crawl's Chromium processes, with their command lines. They all work in its folder.
+    pub fn browser_processes(&self) -> Vec<(Pid, String)> {
+        let describe = |entry: fs::DirEntry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+            let command =
+                String::from_utf8_lossy(&fs::read(entry.path().join("cmdline")).ok()?).into_owned();
+            let is_ours = fs::read_link(entry.path().join("cwd"))
+                .is_ok_and(|cwd| cwd == self.home.path())
+                || command.contains(self.path("tmp").to_str()?);
+            (is_ours && command.contains("chrom")).then_some((pid, command))
+        };
+        fs::read_dir("/proc").unwrap().flatten().filter_map(describe).collect()
+    }
+
+    /// Signals those of this crawl's Chromium processes whose command lines fit.
+    pub fn signal_browser(&self, signal: Signal, fits: impl Fn(&str) -> bool) {
+        let victims: Vec<_> =
+            self.browser_processes().into_iter().filter(|(_, command)| fits(command)).collect();
+        assert!(!victims.is_empty(), "no such process");
+        victims.into_iter().for_each(|(pid, _)| _ = kill_process(pid, signal));
+    }
+}
+
+impl Running<'_> {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// The TCP ports that this very process listens on.
+    pub fn listening_ports(&self) -> Vec<u16> {
+        let files = fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().flatten();
+        let open: Vec<_> = files.filter_map(|file| fs::read_link(file.path()).ok()).collect();
+        let port = |row: &str| {
+            let columns: Vec<_> = row.split_whitespace().collect();
+            let is_ours =
+                columns[3] == "0A" && open.contains(&format!("socket:[{}]", columns[9]).into());
+            u16::from_str_radix(columns[1].split_once(':')?.1, 16).ok().filter(|_| is_ours)
+        };
+        fs::read_to_string("/proc/net/tcp").unwrap().lines().filter_map(port).collect()
+    }
+
+    /// Waits for the end, and for every browser process to be gone too.
+    pub fn wait(mut self) -> Run {
+        let mut peak_memory = 0;
+        wait_until("copal exits", || {
+            let status =
+                fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
+            let peak = status
+                .split("VmHWM:")
+                .nth(1)
+                .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
+            peak_memory = peak.map_or(peak_memory, |kilobytes: u64| kilobytes << 10);
+            self.child.try_wait().unwrap().is_some()
+        });
+        wait_until("Chromium is gone", || self.crawl.browser_processes().is_empty());
+        let read = |name| fs::read_to_string(self.crawl.path(name)).unwrap();
+        Run {
+            code: self.child.wait().unwrap().code(),
+            stdout: read("stdout"),
+            stderr: read("stderr"),
+            peak_memory,
+        }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\n{}", self.stderr, self.stdout);
+        self
+    }
+
+    /// Expects this on standard error or standard output.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stderr.contains(text) || self.stdout.contains(text),
+            "no `{text}` in:\n{}\n{}",
+            self.stderr,
+            self.stdout
+        );
+        self
+    }
+}
