@@ -26,43 +26,45 @@ async function nextFrame() {
   return wasDrawn || !isTop;
 }
 
-/** How many timers had run, and how much work was open, when the page was last looked at. */
-let [timersSettled, workSettled] = [0, 0];
+/** The state of things when the page was last looked at. */
+const settled = { timersRun: 0, loads: 0, openWork: 0 };
 
-/** @returns {Promise<boolean>} Whether the page is still at work. */
+/** @returns {Promise<{isWorking: boolean, loaded: string[]}>} */
 steps.settle = async () => {
-  if (isScriptless()) return false;
+  if (isScriptless()) return { isWorking: false, loaded: takeLoaded() };
   if (ask("openWork")) await within(SLICE_MS / 4, (done) => (onIdle = done));
   const posted = ask("messagesPosted");
-  timersSettled = ask("timersRun");
+  Object.assign(settled, { timersRun: ask("timersRun"), loads: countLoaded() });
   const wasDrawn = await nextFrame();
-  workSettled = ask("openWork");
-  return !wasDrawn || workSettled > 0 || ask("messagesPosted") !== posted;
+  settled.openWork = ask("openWork");
+  const hasStirred = ask("messagesPosted") !== posted || countLoaded() !== settled.loads;
+  return { isWorking: !wasDrawn || settled.openWork > 0 || hasStirred, loaded: takeLoaded() };
 };
 
 steps.forgive = () => {
   ask("forgive");
-  workSettled = 0;
+  settled.openWork = 0;
 };
 
 /** How much further the clock may jump. */
 let allowance = 5000;
 
 /** What another look costs of that, so that a fast timer cannot keep asking for one. */
-const MISSED_TIMER_MS = 200;
+const SECOND_LOOK_MS = 200;
 
 /**
  * Runs the page's timers without waiting for them, until one starts something.
  * @param {number | null} renewal A new allowance, in ms.
  * @param {boolean} minding Whether new elements count as something.
- * @returns {Promise<number>} How far the clock jumped, in whole ms.
+ * @returns {Promise<number>} How much of the allowance was used. 0 means that the page is at rest.
  */
 steps.advance = async (renewal, minding) => {
   if (isScriptless()) return 0;
   allowance = renewal ?? allowance;
   const [sliceEnd, posted] = [realTime() + SLICE_MS, ask("messagesPosted")];
+  const isWaiting = () => ask("openWork") > settled.openWork || countLoaded() !== settled.loads;
   let total = 0;
-  while (realTime() < sliceEnd && ask("openWork") <= workSettled) {
+  while (realTime() < sliceEnd && !isWaiting()) {
     const before = isWorker ? undefined : { ...changes };
     const jump = ask("jump", allowance);
     if (!(jump > 0)) break;
@@ -74,9 +76,9 @@ steps.advance = async (renewal, minding) => {
     if (before && changes.styles > before.styles) document.documentElement?.getBoundingClientRect();
   }
   ask("rearm");
-  // Timers run in real time too, and one may have started something since the last look.
-  const isUnchanged = ask("timersRun") === timersSettled && ask("openWork") <= workSettled;
+  // The page lives in real time too, and may have started something since the last look.
+  const isUnchanged = ask("timersRun") === settled.timersRun && !isWaiting();
   if (total > 0 || allowance <= 0 || isUnchanged) return Math.ceil(total);
-  allowance -= MISSED_TIMER_MS;
-  return MISSED_TIMER_MS;
+  allowance -= SECOND_LOOK_MS;
+  return SECOND_LOOK_MS;
 };

@@ -54,8 +54,8 @@ pub struct Frames<'a> {
     pub worlds: Vec<World>,
     /// Every resource that the renderers have listed.
     pub resources: BTreeSet<String>,
-    /// Those that had no answer yet at the last survey.
-    pub unanswered: Vec<String>,
+    /// Those that had no content at the last survey, as is so until the last byte has come.
+    pub empty: Vec<String>,
     /// The sessions of frames and workers that stopped answering.
     hung: parking_lot::Mutex<HashSet<String>>,
 }
@@ -80,7 +80,7 @@ struct Frame {
 #[serde(default, rename_all = "camelCase")]
 struct TreeResource {
     url: String,
-    mime_type: String,
+    content_size: f64,
     failed: bool,
     canceled: bool,
 }
@@ -92,7 +92,7 @@ impl<'a> Frames<'a> {
             crowd,
             worlds: Vec::new(),
             resources: BTreeSet::new(),
-            unanswered: Vec::new(),
+            empty: Vec::new(),
             hung: Default::default(),
         }
     }
@@ -151,11 +151,11 @@ impl<'a> Frames<'a> {
             _ => {}
         }
         resources.retain(|resource| resource.url.starts_with("http"));
-        let is_unanswered = |resource: &&TreeResource| {
-            resource.mime_type.is_empty() && !resource.failed && !resource.canceled
+        let is_empty = |resource: &&TreeResource| {
+            resource.content_size == 0.0 && !resource.failed && !resource.canceled
         };
-        self.unanswered =
-            resources.iter().filter(is_unanswered).map(|resource| resource.url.clone()).collect();
+        self.empty =
+            resources.iter().filter(is_empty).map(|resource| resource.url.clone()).collect();
         self.resources.extend(resources.into_iter().map(|resource| resource.url));
         let has_new = worlds.iter().any(|world| self.known(&world.key).is_none());
         self.worlds = worlds;

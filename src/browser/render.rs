@@ -134,7 +134,7 @@ async fn show(
         settler.linger(settings.page_delay.0).await?;
     }
 
-    let frames = settler.frames;
+    let Settler { frames, loaded, .. } = settler;
     let mut findings: Findings = frames.step(&top, "finish()").await?.ok_or(Halt::Replaced)?;
     for world in frames.worlds.iter().skip(1).filter(|world| world.is_frame()) {
         findings.absorb(frames.step(world, "finish()").await?.unwrap_or_default());
@@ -145,7 +145,7 @@ async fn show(
     let lost_frame = tab.targets.view.borrow().lost_frame || frames.has_hung_part();
     rendering.gaps.extend(lost_frame.then_some(Gap::FrameLost));
     rendering.gaps.extend(findings.tried_to_submit.then_some(Gap::FormNotSubmitted));
-    findings.loaded.extend(frames.resources);
+    findings.loaded.extend(frames.resources.into_iter().chain(loaded));
     rendering.findings = Some(findings);
 
     let tidying = async {

@@ -14,7 +14,7 @@ const HOOKS: &str = files!(
     "hooks/clock",
     "hooks/shadow-roots"
 );
-const AGENT: &str = files!("bridge", "agent", "settle");
+const AGENT: &str = files!("bridge", "agent", "loads", "settle");
 const BEHAVIORS: &str = files!("dom", "links", "stay", "autoscroll", "describe");
 
 /// The bundles of one run.

@@ -37,9 +37,19 @@ enum Scrolled {
     Paused,
 }
 
+/// How a world looked across one drawn frame.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Look {
+    is_working: bool,
+    loaded: Vec<String>,
+}
+
 /// A page that is being brought to rest.
 pub struct Settler<'a> {
     pub frames: Frames<'a>,
+    /// What the page has finished loading.
+    pub loaded: HashSet<String>,
     crowd: &'a Crowd,
     activity: watch::Receiver<Activity>,
     view: watch::Receiver<View>,
@@ -55,6 +65,7 @@ impl<'a> Settler<'a> {
             crowd,
             activity: traffic.watch(),
             view: tab.targets.view.subscribe(),
+            loaded: HashSet::new(),
             written_off: HashSet::new(),
             clock_lead: Duration::ZERO,
         }
@@ -118,16 +129,18 @@ impl<'a> Settler<'a> {
             let (round_start, changes_before_wait) = (Instant::now(), self.activity().changes);
             self.await_network(entered).await;
             let changes = self.activity().changes;
-            let is_working = self.frames.step_everywhere::<bool>("settle()").await?.contains(&true);
+            let looks = self.frames.step_everywhere::<Look>("settle()").await?;
+            let is_working = looks.iter().any(|look| look.is_working);
+            self.loaded.extend(looks.into_iter().flat_map(|look| look.loaded));
             // While requests come and go, another round is certain, and the survey can wait for it.
             let is_moving = self.activity().changes != changes && !self.is_only_polling(entered);
             let has_new_world = !is_moving && self.frames.survey().await?;
             let mut unfinished = self.loading();
             unfinished.extend(
                 self.frames
-                    .unanswered
+                    .empty
                     .iter()
-                    .filter(|url| !self.written_off.contains(*url))
+                    .filter(|url| !self.loaded.contains(*url) && !self.written_off.contains(*url))
                     .cloned(),
             );
 

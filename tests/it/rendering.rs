@@ -92,6 +92,19 @@ fn a_timer_is_noticed_whenever_it_fires() {
     assert_eq!(pages.iter().filter(|page| page["title"] == "arrived").count(), 80);
 }
 
+/// A module whose last bytes were still on their way through the browser was once taken for loaded.
+#[test]
+fn a_large_import_is_awaited_to_its_last_byte() {
+    let site = Site::start();
+    site.web(12, |n| format!("<script>onload = () => import('/large.js?{n}').then(() => document.title = 'ran')</script>"));
+    site.reply(
+        "/large.js",
+        Reply::new("text/javascript", format!("/*{}*/", " ".repeat(12_000_000))),
+    );
+    let pages = Crawl::of(&[&site.url("/0"), "--scope=host", "--tabs", "6"]).pages();
+    assert_eq!(pages.iter().filter(|page| page["title"] == "ran").count(), 12);
+}
+
 #[test]
 fn the_language_reaches_headers_frames_and_workers_alike() {
     let (site, other) = (Site::start(), Site::other());
