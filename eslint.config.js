@@ -7,7 +7,7 @@ export default [
   { files: ["tests/**/*.mjs", "*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   {
     // These files are joined into bundles and share one scope, whose names `tsc` checks.
-    files: ["behaviors/**/*.js"],
+    files: ["behaviors/**/*.js", "docs/examples/*.js"],
     languageOptions: { sourceType: "script" },
     rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local", argsIgnorePattern: "^_" }] },
   },

@@ -58,9 +58,8 @@ function loadDeferred() {
   return waiting.length > 0;
 }
 
-/** @returns {Promise<"done" | "moved" | "paused">} `paused` means that the page is waiting for a pause. */
-steps.scroll = async () => {
-  if (isScriptless()) return "done";
+/** @returns {Promise<Deed>} */
+async function autoscroll() {
   const sliceEnd = realTime() + SLICE_MS;
   let hasMoved = false;
   for (const box of scrollBoxes()) {
@@ -76,10 +75,10 @@ steps.scroll = async () => {
       hasMoved = true;
       if (await nextFrame()) reached.set(box, stop);
       if (ask("debounces") > debounces) return "paused";
-      if (realTime() > sliceEnd) return "moved";
+      if (realTime() > sliceEnd) return "acted";
     }
     // What this box brought must arrive before the next one takes it off the screen.
-    if (hasMoved) return "moved";
+    if (hasMoved) return "acted";
   }
-  return loadDeferred() ? "moved" : "done";
-};
+  return loadDeferred() ? "acted" : "done";
+}

@@ -3,24 +3,58 @@
 const MAX_TEXT_CHARS = 2_000_000;
 const MAX_TITLE_CHARS = 1000;
 
-function clearStorage() {
-  try {
-    sessionStorage.clear();
-    localStorage.clear();
-  } catch {
-    // A sandboxed frame has no storage.
-  }
-}
-
-steps.finish = () => {
-  ask("stop");
-  clearStorage();
+function readContent() {
+  const inShadows = [...roots].flatMap((root) => (root instanceof ShadowRoot ? [...root.children] : []));
+  const parts = [document.body, ...inShadows.filter(isShown)].map((part) =>
+    part instanceof HTMLElement ? part.innerText : "",
+  );
   return {
     title: document.title.slice(0, MAX_TITLE_CHARS),
-    text: (document.body?.innerText ?? "").slice(0, MAX_TEXT_CHARS),
-    links: allLinks(),
-    forwards: allForwards(),
-    triedToSubmit,
-    loaded: takeLoaded(),
+    text: parts.filter(Boolean).join("\n").slice(0, MAX_TEXT_CHARS),
   };
+}
+
+/** @type {ReturnType<typeof readContent> | undefined} */
+let contentBeforeExploring;
+
+/** From here on, navigations are links. A press may also swap the page for another route, so its text is kept. */
+function beginExploring() {
+  if (!isProbing) contentBeforeExploring ??= readContent();
+  isExploring = true;
+}
+
+function serializeDom() {
+  const doctype = document.doctype ? `<!DOCTYPE ${document.doctype.name}>` : "";
+  const shadowRoots = [...roots].filter((root) => root instanceof ShadowRoot);
+  const root = document.documentElement;
+  const tags = /** @type {Element} */ (root.cloneNode(false)).outerHTML;
+  return doctype + tags.replace(/<\/[^<]*$/, (end) => root.getHTML({ shadowRoots }) + end);
+}
+
+/** Ends the page's work. It stays in its tab until the next one comes. */
+steps.leave = () => {
+  ask("stop");
+  for (const media of allMedia()) media.pause();
+  clearStorage();
+  return isProbing ? takeLinks() : [];
+};
+
+steps.describe = () => {
+  const findings = {
+    ...((hasLeftRoute && contentBeforeExploring) || readContent()),
+    ...allNamed(),
+    links: takeLinks(),
+    forwards: [...forwards],
+    refresh: metaRefresh(),
+    earlyDestination,
+    players: players(),
+    consent: consentGiven,
+    triedToSubmit,
+    asksForPassword: OPTIONS.isLoggedIn && everywhere("input[type=password i]").filter(isShown).length === 1,
+    dom: OPTIONS.saveDom && self === top ? serializeDom() : undefined,
+    loaded: takeLoaded(),
+    hasProbes: hasProbes(),
+  };
+  links.clear();
+  return findings;
 };

@@ -9,6 +9,9 @@ const changes = { loads: 0, styles: 0 };
 /** @type {((record: MutationRecord) => void)[]} */
 const changeListeners = [];
 
+/** @type {((removed: Element) => void)[]} */
+const removalListeners = [];
+
 const changeWatcher = new MutationObserver((records) => {
   for (const record of records) {
     const isRestyle = record.attributeName === "class" || record.attributeName === "style";
@@ -16,6 +19,8 @@ const changeWatcher = new MutationObserver((records) => {
     else if (record.attributeName || [...record.addedNodes].some((node) => node instanceof Element))
       changes.loads++;
     for (const listener of changeListeners) listener(record);
+    for (const node of record.removedNodes)
+      if (node instanceof Element) removalListeners.forEach((listener) => listener(node));
   }
 });
 

@@ -1,11 +1,19 @@
 // Collects every link that ever existed in the frame.
 
-const LINK_SELECTOR = "a[*|href], area[href]";
+const LINK_SELECTOR = "a[*|href], area[href], link[rel~=next i], link[rel~=prev i]";
+/** Attributes in which scripts keep where a row or card leads. */
+const LINK_ATTRIBUTES = ["data-href", "data-url", "data-link", "data-permalink"];
+const MAX_LINK_TEXT_CHARS = 200;
 
 /**
- * Each address, with the link's `type` attribute.
- * @type {Map<string, string>}
+ * @typedef {object} Link
+ * @property {string} address
+ * @property {string} declaredType Its `type` attribute.
+ * @property {string} text
+ * @property {string} via How it was found.
  */
+
+/** @type {Map<string, Link>} */
 const links = new Map();
 
 /**
@@ -21,30 +29,82 @@ function absolute(target) {
 }
 
 /**
- * @param {Element} element
- * @param {string | null} target
+ * A template's placeholder leads nowhere until its framework fills it in.
+ * @param {string} target
  */
-function noteLink(element, target = element.getAttribute("href") ?? element.getAttribute("xlink:href")) {
-  // A template's placeholder leads nowhere until its framework fills it in.
-  if (target === null || /\{\{.*\}\}|\$\{.*\}/.test(target)) return;
-  const isCurrent = element instanceof HTMLAnchorElement && target === element.getAttribute("href");
-  const address = isCurrent ? element.href : absolute(target);
-  links.set(address, element.getAttribute("type") || links.get(address) || "");
+function isPlaceholder(target) {
+  return /\{\{.*\}\}|\$\{.*\}/.test(target);
 }
 
-changeListeners.push(({ target, attributeName, oldValue, removedNodes }) => {
-  if (attributeName === "href" && target instanceof Element && target.matches(LINK_SELECTOR)) {
-    noteLink(target, oldValue);
-  }
-  for (const node of removedNodes) {
-    if (!(node instanceof Element)) continue;
-    if (node.matches(LINK_SELECTOR)) noteLink(node);
-    for (const element of node.querySelectorAll(LINK_SELECTOR)) noteLink(element);
-  }
+/** @param {Element} element */
+function textOf(element) {
+  const text =
+    element.textContent?.trim() ||
+    element.ariaLabel ||
+    element.getAttribute("alt") ||
+    element.querySelector("img")?.alt;
+  return (text ?? "")
+    .slice(0, 2 * MAX_LINK_TEXT_CHARS)
+    .replace(/\s+/g, " ")
+    .slice(0, MAX_LINK_TEXT_CHARS);
+}
+
+/**
+ * @param {string} address
+ * @param {string} via
+ * @param {() => string} text
+ * @param {string | null} [declaredType]
+ */
+function addLink(address, via, text, declaredType) {
+  // A page can have thousands of links into one other page.
+  const key = OPTIONS.keepsFragments ? address : address.replace(/#(?![/!]).*/, "");
+  const link = links.get(key) ?? { address, declaredType: "", text: "", via };
+  link.text ||= text();
+  link.declaredType ||= declaredType ?? "";
+  links.set(key, link);
+}
+
+/**
+ * @param {Element} element
+ * @param {string} via
+ * @param {string | null} target
+ */
+function noteLink(element, via, target = element.getAttribute("href") ?? element.getAttribute("xlink:href")) {
+  if (target === null || isPlaceholder(target)) return;
+  const isCurrent = element instanceof HTMLAnchorElement && target === element.getAttribute("href");
+  addLink(
+    isCurrent ? element.href : absolute(target),
+    via,
+    () => textOf(element),
+    element.getAttribute("type"),
+  );
+}
+
+changeListeners.push(({ target, attributeName, oldValue }) => {
+  if (attributeName === "href" && target instanceof Element && target.matches(LINK_SELECTOR))
+    noteLink(target, "removed", oldValue);
+});
+removalListeners.push((removed) => {
+  if (removed.matches(LINK_SELECTOR)) noteLink(removed, "removed");
+  for (const element of removed.querySelectorAll(LINK_SELECTOR)) noteLink(element, "removed");
 });
 
-/** @returns {[string, string][]} */
-function allLinks() {
-  for (const element of everywhere(LINK_SELECTOR)) noteLink(element);
-  return [...links];
+/** @returns {Link[]} The links found since the last call. */
+function takeLinks() {
+  const earlier = [...links.values()];
+  links.clear();
+  if (!isProbing) for (const element of everywhere(LINK_SELECTOR)) noteLink(element, "anchor");
+  for (const name of isProbing ? [] : LINK_ATTRIBUTES) {
+    for (const element of everywhere(
+      `[${name}^="/"]:not(img, form, button, [data-method]), [${name}^="http"]:not(img, form, button)`,
+    )) {
+      if (isHarmless(element)) noteLink(element, "attribute", element.getAttribute(name));
+    }
+  }
+  // With scripts on, what these hold is only text.
+  for (const { textContent } of isProbing ? [] : everywhere("noscript, noframes")) {
+    for (const [, target] of (textContent ?? "").matchAll(/<a\s(?:[^>]*?\s)?href\s*=\s*["']?([^"'\s>]+)/gi))
+      addLink(absolute(target.replaceAll("&amp;", "&")), "source", () => "");
+  }
+  return [...links.values(), ...earlier];
 }

@@ -53,6 +53,23 @@ let allowance = 5000;
 const SECOND_LOOK_MS = 200;
 
 /**
+ * Animations keep real time, so those that end within `limit` ms are ended now, for whoever waits on them.
+ * @param {number} limit
+ * @returns {number} The longest time that this saved.
+ */
+function finishAnimations(limit) {
+  let longest = 0;
+  for (const animation of [...roots].flatMap((root) => root.getAnimations())) {
+    const left = Number(animation.effect?.getComputedTiming().endTime) - Number(animation.currentTime);
+    if (animation.playState !== "running" || animation.playbackRate <= 0 || !(left > 0 && left <= limit))
+      continue;
+    animation.finish();
+    longest = Math.max(longest, left, SECOND_LOOK_MS);
+  }
+  return longest;
+}
+
+/**
  * Runs the page's timers without waiting for them, until one starts something.
  * @param {number | null} renewal A new allowance, in ms.
  * @param {boolean} minding Whether new elements count as something.
@@ -74,6 +91,11 @@ steps.advance = async (renewal, minding) => {
     if (minding && (ask("messagesPosted") !== posted || (before && changes.loads > before.loads))) break;
     // Styles that a timer switches on fetch their pictures only once they are computed.
     if (before && changes.styles > before.styles) document.documentElement?.getBoundingClientRect();
+  }
+  if (!isWorker && !isWaiting()) {
+    const saved = finishAnimations(allowance + total);
+    allowance -= Math.max(saved - total, 0);
+    total = Math.max(saved, total);
   }
   ask("rearm");
   // The page lives in real time too, and may have started something since the last look.

@@ -3,6 +3,7 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY behaviors behaviors
+COPY profiles profiles
 COPY src src
 RUN cargo build --release --locked
 

@@ -20,6 +20,7 @@ const { setTimeout: realTimeout, clearTimeout: realClear, reportError: report } 
 const { cancelAnimationFrame: realCancelFrame } = scope;
 const realNow = performance.now.bind(performance);
 const { max, round } = Math;
+const NativePromise = Promise;
 
 /** @type {Record<number, Timer>} */
 let timers = Object.create(null);
@@ -97,6 +98,12 @@ wrap(scope, "requestIdleCallback", (_original, _self, args) => {
   });
   return schedule(() => args[0](deadline(now() + 50)), FRAME_MS, false);
 });
+wrap(scope.Scheduler?.prototype, "postTask", (original, self, args) => {
+  const post = () => trackPromise(original, self, [args[0], { ...args[1], delay: 0 }]);
+  return args[1]?.delay > 0
+    ? apply(then, new NativePromise((due) => schedule(due, args[1].delay, false)), [post])
+    : post();
+});
 for (const name of ["clearTimeout", "clearInterval", "cancelIdleCallback"]) {
   wrap(scope, name, (_original, _self, args) => cancel(args[0] | 0));
 }
@@ -167,6 +174,7 @@ serve("rearm", () => {
   for (const id in timers) arm(timers[id]);
 });
 
+serve("lead", () => lead);
 serve("debounces", () => debounces);
 serve("timersRun", () => timersRun);
 

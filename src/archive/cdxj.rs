@@ -20,6 +20,8 @@ pub struct IndexEntry {
     pub mime: Option<String>,
     /// Whether the payload is in another record.
     pub is_revisit: bool,
+    /// Whether only part of the payload was kept.
+    pub is_truncated: bool,
     /// The payload's digest.
     pub digest: String,
     /// The length of its gzip member.

@@ -139,6 +139,7 @@ impl Exchange {
             status: Some(self.head.status),
             mime: self.head.headers.mime(),
             is_revisit: original.is_some(),
+            is_truncated: self.truncated.is_some(),
             digest,
             length,
             non_get: (request.method != Method::GET)

@@ -32,17 +32,17 @@ const HOW_TO_INSTALL: &str = "Install it with `apt install chromium-headless-she
 const START_TIME: Duration = Duration::from_secs(60);
 
 const FLAGS: &[&str] = &[
-    "--headless",
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--no-first-run",
     "--mute-audio",
+    "--autoplay-policy=no-user-gesture-required",
     "--hide-scrollbars",
     "--disable-gpu",
     "--disable-breakpad",
     "--disable-extensions",
     "--password-store=basic",
-    "--disable-blink-features=AutomationControlled",
+    "--disable-blink-features=AutomationControlled,GenerateXSLTWarningBanner",
     // The headless shell would otherwise put every site of a page in one process.
     "--site-per-process",
     // A context that lives in memory has nowhere to keep compiled code.
@@ -52,8 +52,6 @@ const FLAGS: &[&str] = &[
     "--default-tile-height=64",
     "--max-untiled-layer-width=64",
     "--max-untiled-layer-height=64",
-    // Popups are reported as links instead.
-    "--block-new-web-contents",
     // Every tab must work as if it were in front.
     "--disable-background-timer-throttling",
     "--disable-renderer-backgrounding",
@@ -92,7 +90,7 @@ const DISABLED_FEATURES: &[&str] = &[
 ];
 
 /// The Chromium that `COPAL_CHROMIUM` names, or else the first known build on `PATH`.
-pub fn find_executable() -> anyhow::Result<PathBuf> {
+pub fn find_executable(needs_window: bool) -> anyhow::Result<PathBuf> {
     match std::env::var_os("COPAL_CHROMIUM").filter(|name| !name.is_empty()) {
         Some(name) => which::which(&name).ok().with_context(|| {
             format!(
@@ -100,8 +98,17 @@ pub fn find_executable() -> anyhow::Result<PathBuf> {
                 name.display()
             )
         }),
-        None => (KNOWN_BUILDS.iter().find_map(|name| which::which(name).ok()))
-            .with_context(|| format!("Chromium was not found. {HOW_TO_INSTALL}")),
+        None => (KNOWN_BUILDS
+            .iter()
+            .filter(|name| !needs_window || !name.contains("headless"))
+            .find_map(|name| which::which(name).ok()))
+        .with_context(|| match needs_window {
+            true => {
+                "A window needs the full Chromium: `apt install chromium`, or set COPAL_CHROMIUM."
+                    .into()
+            }
+            false => format!("Chromium was not found. {HOW_TO_INSTALL}"),
+        }),
     }
 }
 
@@ -110,6 +117,7 @@ pub struct Launcher {
     executable: PathBuf,
     arguments: Vec<String>,
     pub(super) key: Arc<ProxyKey>,
+    pub(super) has_window: bool,
     /// Why the browsers run without their sandbox, if they do.
     pub unsandboxed_because: Option<&'static str>,
 }
@@ -119,6 +127,7 @@ impl Launcher {
     pub async fn start(
         executable: PathBuf,
         language: &Language,
+        has_window: bool,
     ) -> anyhow::Result<(Self, Chromium)> {
         super::scratch::sweep();
         let key = Arc::new(ProxyKey::generate()?);
@@ -129,10 +138,17 @@ impl Launcher {
             format!("--lang={language}"),
             format!("--accept-lang={}", language.preferences().join(",")),
         ]);
+        // In a crawl, popups are reported as links instead.
+        arguments.extend(
+            ["--headless", "--block-new-web-contents"]
+                .into_iter()
+                .filter(|_| !has_window)
+                .map(str::to_owned),
+        );
         arguments.extend(has_little_shared_memory().then(|| "--disable-dev-shm-usage".to_owned()));
         let unsandboxed_because =
             rustix::process::geteuid().is_root().then_some("copal is running as root");
-        let mut launcher = Self { executable, arguments, key, unsandboxed_because };
+        let mut launcher = Self { executable, arguments, key, has_window, unsandboxed_because };
 
         let first = match launcher.launch().await {
             Err(error)

@@ -1,6 +1,7 @@
 //! The frames and workers of a page, and calls to the behaviours in each.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::page::{
@@ -34,7 +35,7 @@ pub enum Halt {
 /// A frame's isolated world, or a worker.
 #[derive(Clone)]
 pub struct World {
-    session: Session,
+    pub session: Session,
     /// Changes with each new document.
     key: (String, String),
     /// A worker has only one world, which needs no naming.
@@ -58,6 +59,9 @@ pub struct Frames<'a> {
     pub empty: Vec<String>,
     /// The sessions of frames and workers that stopped answering.
     hung: parking_lot::Mutex<HashSet<String>>,
+    /// Whether one of our own steps failed.
+    pub has_thrown: AtomicBool,
+    was_refused: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -94,6 +98,8 @@ impl<'a> Frames<'a> {
             resources: BTreeSet::new(),
             empty: Vec::new(),
             hung: Default::default(),
+            has_thrown: false.into(),
+            was_refused: false.into(),
         }
     }
 
@@ -108,7 +114,7 @@ impl<'a> Frames<'a> {
     }
 
     /// Awaits an answer from `session`. Only trouble in the page's own process ends the visit.
-    async fn hear<T>(
+    pub async fn hear<T>(
         &self,
         session: &Session,
         answer: impl Future<Output = Result<T, CdpError>>,
@@ -123,7 +129,10 @@ impl<'a> Frames<'a> {
             None if is_own => return Err(Halt::Hung),
             None => _ = self.hung.lock().insert(session.id.clone()),
             // Frames come and go at any moment.
-            Some(Err(error)) => tracing::debug!("a frame did not answer: {error}"),
+            Some(Err(error)) => {
+                tracing::debug!("a frame did not answer: {error}");
+                self.was_refused.store(true, Ordering::Relaxed);
+            }
         }
         Ok(None)
     }
@@ -197,43 +206,86 @@ impl<'a> Frames<'a> {
                 worlds.push(known.clone());
                 continue;
             }
-            // The world exists already, and asking for it by name gives its id.
-            let world_name = Some(self.tab.kit.scripts.channel.clone());
-            let request = CreateIsolatedWorldParams {
-                world_name,
-                ..CreateIsolatedWorldParams::new(key.0.clone())
-            };
-            if let Some(created) = self.hear(session, session.call(request)).await? {
-                worlds.push(World {
-                    session: session.clone(),
-                    key,
-                    context: Some(created.execution_context_id),
-                });
-            }
+            worlds.extend(self.enter(session, key).await?);
         }
         Ok((worlds, resources))
     }
 
-    /// Runs one step, such as `scroll()`, in one world. Nothing comes of a world that has gone.
+    /// The world exists already, and asking for it by name gives its id.
+    async fn enter(&self, session: &Session, key: (String, String)) -> Result<Option<World>, Halt> {
+        let world_name = Some(self.channel().to_owned());
+        let request = CreateIsolatedWorldParams {
+            world_name,
+            ..CreateIsolatedWorldParams::new(key.0.clone())
+        };
+        let created = self.hear(session, session.call(request)).await?;
+        Ok(created.map(|created| World {
+            session: session.clone(),
+            key,
+            context: Some(created.execution_context_id),
+        }))
+    }
+
+    /// The name of this run's scripts.
+    pub fn channel(&self) -> &str {
+        &self.tab.kit.scripts.channel
+    }
+
+    /// The page's own world in the same frame as `world`.
+    pub fn page_world(&self, world: &World) -> Option<World> {
+        let id = *self.tab.targets.view.borrow().page_worlds.get(&world.key.0)?;
+        Some(World { context: Some(ExecutionContextId::new(id)), ..world.clone() })
+    }
+
+    /// The value of `expression`, or what it threw. Nothing comes of a world that has gone.
+    pub async fn evaluate<T: DeserializeOwned>(
+        &self,
+        world: &World,
+        expression: String,
+    ) -> Result<Result<Option<T>, String>, Halt> {
+        let evaluation = world.session.call_as::<Value, _>(EvaluateParams {
+            context_id: world.context,
+            await_promise: Some(true),
+            return_by_value: Some(true),
+            ..EvaluateParams::new(expression)
+        });
+        let Some(mut answer) = self.hear(&world.session, evaluation).await? else {
+            return Ok(Ok(None));
+        };
+        Ok(
+            match answer.pointer("/exceptionDetails/exception/description").and_then(Value::as_str)
+            {
+                Some(exception) => Err(exception.to_owned()),
+                None => Ok(serde_json::from_value(answer["result"]["value"].take()).ok()),
+            },
+        )
+    }
+
+    /// Runs one step, such as `act()`, in one world.
     pub async fn step<T: DeserializeOwned>(
         &self,
         world: &World,
         call: &str,
     ) -> Result<Option<T>, Halt> {
-        let evaluation = world.session.call_as::<Value, _>(EvaluateParams {
-            context_id: world.context,
-            await_promise: Some(true),
-            return_by_value: Some(true),
-            ..EvaluateParams::new(format!("globalThis.{}?.{call}", self.tab.kit.scripts.channel))
-        });
-        let Some(mut answer) = self.hear(&world.session, evaluation).await? else {
-            return Ok(None);
-        };
-        if let Some(exception) = answer.pointer("/exceptionDetails/exception/description") {
-            tracing::info!("the step {call} threw {exception}");
-            return Ok(None);
+        let expression = format!("globalThis.{}?.{call}", self.channel());
+        let mut answer = self.evaluate(world, expression.clone()).await?;
+        // An XSLT style sheet or a `javascript:` URL swaps the document without a navigation, and the world with it.
+        if self.was_refused.swap(false, Ordering::Relaxed)
+            && matches!(answer, Ok(None))
+            && world.is_frame()
+            && let Some(world) = self.enter(&world.session, world.key.clone()).await?
+        {
+            answer = self.evaluate(&world, expression).await?;
         }
-        Ok(serde_json::from_value(answer["result"]["value"].take()).ok())
+        Ok(answer.unwrap_or_else(|exception| {
+            // Its arguments may be credentials.
+            tracing::warn!(
+                "the step {} threw {exception}",
+                call.split('(').next().unwrap_or_default()
+            );
+            self.has_thrown.store(true, Ordering::Relaxed);
+            None
+        }))
     }
 
     /// Runs one step in every world at once.

@@ -11,7 +11,7 @@ use super::crowd::Crowd;
 use super::render::{Document, Rendering, render};
 use super::scripts::Scripts;
 use super::tab::{Kit, Tab};
-use super::{Chromium, Launcher};
+use super::{Chromium, CustomBehavior, Launcher};
 use crate::capture::Recorder;
 use crate::model::{Failure, Problem};
 use crate::settings::Settings;
@@ -37,7 +37,6 @@ pub enum PoolError {
 pub struct Pool {
     launcher: Launcher,
     kit: Arc<Kit>,
-    settings: Arc<Settings>,
     browsers: tokio::sync::Mutex<Vec<Arc<Chromium>>>,
     idle: Mutex<VecDeque<Tab>>,
     free: Semaphore,
@@ -51,13 +50,21 @@ impl Pool {
         first: Chromium,
         recorder: Arc<Recorder>,
         settings: Arc<Settings>,
+        behaviors: Vec<CustomBehavior>,
         tabs: usize,
     ) -> Self {
-        let kit = Kit { recorder, key: launcher.key.clone(), scripts: Scripts::new() };
+        let scripts = Scripts::new(&settings, recorder.login.as_ref());
+        let kit = Kit {
+            recorder,
+            key: launcher.key.clone(),
+            scripts,
+            behaviors,
+            settings,
+            is_for_a_person: false,
+        };
         Self {
             launcher,
             kit: Arc::new(kit),
-            settings,
             browsers: vec![Arc::new(first)].into(),
             idle: Mutex::default(),
             free: Semaphore::new(tabs),
@@ -74,9 +81,7 @@ impl Pool {
             Some(tab) => tab,
             None => self.open_tab().await?,
         };
-        let rendering = render(&mut tab, document, &self.settings, &self.crowd)
-            .await
-            .map_err(PoolError::Page)?;
+        let rendering = render(&mut tab, document, &self.crowd).await.map_err(PoolError::Page)?;
         if rendering.leaves_tab_usable() && tab.pages < PAGES_PER_TAB {
             self.idle.lock().push_back(tab);
         }

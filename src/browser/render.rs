@@ -2,19 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use serde::Deserialize;
 use tokio::time::timeout;
 use url::Url;
 
 use super::cdp::CdpError;
 use super::crowd::Crowd;
-use super::frames::{HANG_TIME, Halt};
+use super::findings::Findings;
+use super::frames::{HANG_TIME, Halt, World};
+use super::screenshots::{self, Artifact};
 use super::settle::Settler;
 use super::tab::Tab;
 use crate::capture::{Response, Traffic};
-use crate::model::{Cookie, Failure, Gap, Problem};
-use crate::settings::Settings;
+use crate::model::{Cookie, Failure, FoundLink, Gap, Problem, Via};
+use crate::settings::Span;
 
 /// A page that has been fetched and is to be shown.
 pub struct Document<'a> {
@@ -28,31 +30,15 @@ pub struct Document<'a> {
     pub traffic: &'a Arc<Traffic>,
 }
 
-/// What the behaviours found in a frame.
-#[derive(Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Findings {
-    /// Its title.
-    pub title: String,
-    /// Its visible text.
-    pub text: String,
-    /// Each link's address and `type` attribute.
-    pub links: Vec<(String, String)>,
-    /// Where it would send the visitor without a click.
-    pub forwards: Vec<String>,
-    /// Everything that it loaded, cached or not.
-    pub loaded: Vec<String>,
-    /// Whether it tried to submit a form.
-    pub tried_to_submit: bool,
-}
-
 /// What came of showing a page.
 #[derive(Debug, Default)]
 pub struct Rendering {
     /// The findings of all its frames together, unless the tab could not be asked.
     pub findings: Option<Findings>,
-    /// Where it tried to go while it was still loading.
-    pub early_destination: Option<String>,
+    /// The errors that its scripts threw.
+    pub script_errors: Vec<String>,
+    /// Its screenshots and DOM.
+    pub artifacts: Vec<Artifact>,
     /// The cookies that it left, if the tab could be asked.
     pub cookies: Option<Vec<Cookie>>,
     /// What was given up on.
@@ -76,11 +62,10 @@ impl From<CdpError> for Halt {
 pub async fn render(
     tab: &mut Tab,
     document: Document<'_>,
-    settings: &Settings,
     crowd: &Crowd,
 ) -> Result<Rendering, Problem> {
     let mut rendering = Rendering::default();
-    let halt = show(tab, document, settings, crowd, &mut rendering).await.err();
+    let halt = show(tab, document, crowd, &mut rendering).await.err();
     tab.proxy.detach();
     match halt {
         None => {}
@@ -100,12 +85,11 @@ pub async fn render(
 async fn show(
     tab: &mut Tab,
     document: Document<'_>,
-    settings: &Settings,
     crowd: &Crowd,
     rendering: &mut Rendering,
 ) -> Result<(), Halt> {
     let Document { url, response, cookies, traffic } = document;
-    tab.proxy.attach(traffic.clone(), url, response);
+    tab.proxy.attach(traffic.clone(), response.class.into(), Some((url, response)));
     let opening = async { tab.set_cookies(&cookies).await.and(tab.navigate(url).await) };
     // The page has not run yet, so a hang here is the previous page's doing.
     if let Some(refusal) = crowd.timeout(HANG_TIME, opening).await.ok_or(Halt::Gone)?? {
@@ -119,51 +103,138 @@ async fn show(
     }
 
     let mut settler = Settler::new(tab, traffic, crowd);
-    match timeout(settings.page_timeout.0, settler.quiet()).await {
-        Ok(settled) => settled?,
-        Err(_) => _ = rendering.gaps.insert(Gap::LoadTimeout),
+    let (top, links) = rendering.bring_to_rest(tab, &mut settler).await?;
+    let unprobed = rendering.describe(tab, &settler, &top, links).await?;
+    rendering.photograph(tab, &settler, &top).await?;
+    let cookies = settler.frames.hear(&tab.session, tab.read_cookies()).await?;
+    if !unprobed.is_empty() {
+        tab.proxy.seal();
+        let probing = async {
+            for world in &unprobed {
+                settler.probe(world).await?;
+            }
+            Ok(())
+        };
+        rendering.within(tab.kit.settings.behavior_timeout, Gap::BehaviorTimeout, probing).await?;
     }
-    // A page that never answered within its time has no world to ask.
-    let top = settler.frames.worlds.first().cloned().ok_or(Halt::Hung)?;
-    rendering.early_destination = settler.frames.step(&top, "destination()").await?;
-    match timeout(settings.behavior_timeout.0, settler.exhaust(settings.autoscroll)).await {
-        Ok(exhausted) => exhausted?,
-        Err(_) => _ = rendering.gaps.insert(Gap::BehaviorTimeout),
-    }
-    if !settings.page_delay.0.is_zero() {
-        settler.linger(settings.page_delay.0).await?;
-    }
-
-    let Settler { frames, loaded, .. } = settler;
-    let mut findings: Findings = frames.step(&top, "finish()").await?.ok_or(Halt::Replaced)?;
-    for world in frames.worlds.iter().skip(1).filter(|world| world.is_frame()) {
-        findings.absorb(frames.step(world, "finish()").await?.unwrap_or_default());
-    }
-    findings
+    let late_links = settler.frames.step_everywhere::<Vec<FoundLink>>("leave?.()").await?;
+    let popups = tab
+        .targets
+        .view
+        .borrow()
+        .popups
+        .clone()
+        .into_iter()
+        .map(|url| FoundLink::bare(url, Via::Popup));
+    rendering
+        .findings
+        .get_or_insert_default()
         .links
-        .extend(tab.targets.view.borrow().popups.iter().map(|url| (url.clone(), String::new())));
-    let lost_frame = tab.targets.view.borrow().lost_frame || frames.has_hung_part();
-    rendering.gaps.extend(lost_frame.then_some(Gap::FrameLost));
-    rendering.gaps.extend(findings.tried_to_submit.then_some(Gap::FormNotSubmitted));
-    findings.loaded.extend(frames.resources.into_iter().chain(loaded));
-    rendering.findings = Some(findings);
-
-    let tidying = async {
-        for origin in tab.proxy.detach() {
-            tab.remove_service_workers(origin).await?;
-        }
-        tab.read_cookies().await
-    };
-    rendering.cookies = Some(crowd.timeout(HANG_TIME, tidying).await.ok_or(Halt::Hung)??);
+        .extend(late_links.into_iter().flatten().chain(popups));
+    for origin in tab.proxy.detach() {
+        settler.frames.hear(&tab.session, tab.remove_service_workers(origin)).await?;
+    }
+    // A probe may have set cookies after they were read.
+    tab.known_cookies = cookies.clone().filter(|_| unprobed.is_empty());
+    rendering.cookies = cookies;
     Ok(())
 }
 
-impl Findings {
-    fn absorb(&mut self, frame: Self) {
-        if !frame.text.trim().is_empty() {
-            self.text.extend(["\n", &frame.text]);
+impl Rendering {
+    /// Runs `work` up to a ceiling, and notes `gap` if it gets there.
+    async fn within(
+        &mut self,
+        limit: Span,
+        gap: Gap,
+        work: impl Future<Output = Result<(), Halt>>,
+    ) -> Result<(), Halt> {
+        timeout(limit.0, work).await.unwrap_or_else(|_| {
+            self.gaps.insert(gap);
+            Ok(())
+        })
+    }
+
+    /// Returns the top frame, and the links that custom behaviours added.
+    async fn bring_to_rest(
+        &mut self,
+        tab: &Tab,
+        settler: &mut Settler<'_>,
+    ) -> Result<(World, Vec<String>), Halt> {
+        let settings = &tab.kit.settings;
+        self.within(settings.page_timeout, Gap::LoadTimeout, settler.quiet()).await?;
+        // A page that never answered within its time has no world to ask.
+        let top = settler.frames.worlds.first().cloned().ok_or(Halt::Hung)?;
+        let mut links = Vec::new();
+        for behavior in &tab.kit.behaviors {
+            for world in settler.frames.worlds.clone() {
+                if !behavior.run(settler, &world, settings.behavior_timeout.0, &mut links).await? {
+                    self.gaps.insert(Gap::BehaviorFailed);
+                }
+            }
         }
-        self.links.extend(frame.links);
-        self.loaded.extend(frame.loaded);
+        self.within(settings.behavior_timeout, Gap::BehaviorTimeout, settler.explore(&top)).await?;
+        if !settings.page_delay.0.is_zero() {
+            settler.linger(settings.page_delay.0).await?;
+        }
+        Ok((top, links))
+    }
+
+    /// Gathers the findings of every frame. Returns the frames that have controls left to try.
+    async fn describe(
+        &mut self,
+        tab: &Tab,
+        settler: &Settler<'_>,
+        top: &World,
+        links: Vec<String>,
+    ) -> Result<Vec<World>, Halt> {
+        let frames = &settler.frames;
+        let mut findings: Findings = frames.step(top, "describe()").await?.ok_or(Halt::Replaced)?;
+        let mut unprobed = Vec::from_iter(findings.has_probes.then(|| top.clone()));
+        for world in frames.worlds.iter().skip(1).filter(|world| world.is_frame()) {
+            let found: Findings = frames.step(world, "describe()").await?.unwrap_or_default();
+            // Other sites' frames are players and advertisements, whose controls lead to nothing in scope.
+            unprobed.extend(
+                (found.has_probes && world.session.id == top.session.id).then(|| world.clone()),
+            );
+            findings.absorb(found);
+        }
+        findings.links.extend(links.into_iter().map(|url| FoundLink::bare(url, Via::Behavior)));
+        findings.loaded.extend(frames.resources.iter().chain(&settler.loaded).cloned());
+
+        let view = tab.targets.view.borrow();
+        self.script_errors.clone_from(&view.script_errors);
+        self.gaps.extend((view.lost_frame || frames.has_hung_part()).then_some(Gap::FrameLost));
+        self.gaps.extend(findings.tried_to_submit.then_some(Gap::FormNotSubmitted));
+        self.gaps.extend(frames.has_thrown.load(Ordering::Relaxed).then_some(Gap::BehaviorFailed));
+        let dom = findings.dom.take().map(|html| Artifact {
+            kind: "dom",
+            mime: "text/html",
+            content: html.into_bytes(),
+        });
+        self.artifacts.extend(dom);
+        self.findings = Some(findings);
+        Ok(unprobed)
+    }
+
+    async fn photograph(
+        &mut self,
+        tab: &Tab,
+        settler: &Settler<'_>,
+        top: &World,
+    ) -> Result<(), Halt> {
+        let settings = &tab.kit.settings;
+        for &shot in &settings.screenshot {
+            let height = settler.frames.step(top, "rewind()").await?.unwrap_or_default();
+            match timeout(
+                settings.page_timeout.0,
+                screenshots::take(&tab.session, shot, settings.device.screen, height),
+            )
+            .await
+            {
+                Ok(Some(picture)) => self.artifacts.push(picture),
+                _ => _ = self.gaps.insert(Gap::ScreenshotFailed),
+            }
+        }
+        Ok(())
     }
 }

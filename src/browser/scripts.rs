@@ -1,5 +1,10 @@
 //! The in-page scripts of `behaviors/`, joined into one bundle for each world.
 
+use serde_json::json;
+
+use crate::capture::Login;
+use crate::settings::{ConsentChoice, ScopeKind, Settings};
+
 macro_rules! files {
     ($($name:literal),+) => {
         concat!($(include_str!(concat!("../../behaviors/", $name, ".js")), "\n"),+)
@@ -12,10 +17,27 @@ const HOOKS: &str = files!(
     "hooks/work",
     "hooks/workers",
     "hooks/clock",
-    "hooks/shadow-roots"
+    "hooks/shadow-roots",
+    "hooks/input"
 );
 const AGENT: &str = files!("bridge", "agent", "loads", "settle");
-const BEHAVIORS: &str = files!("dom", "links", "stay", "autoscroll", "describe");
+const BEHAVIORS: &str = files!(
+    "dom",
+    "storage",
+    "controls",
+    "links",
+    "stay",
+    "named",
+    "consent",
+    "autoscroll",
+    "media",
+    "expand",
+    "routes",
+    "act",
+    "describe"
+);
+
+const LOGIN: &str = files!("dom", "controls", "login");
 
 /// The bundles of one run.
 #[derive(Debug)]
@@ -31,15 +53,40 @@ pub struct Scripts {
 }
 
 impl Scripts {
-    pub fn new() -> Self {
-        let channel = format!("c{}", uuid::Uuid::new_v4().simple());
-        let bundle = |parts: &[&str]| {
-            format!("((CHANNEL) => {{ 'use strict';\n{}}})('{channel}');", parts.concat())
+    pub fn new(settings: &Settings, login: Option<&Login>) -> Self {
+        let is_logged_in = login.is_some();
+        let consent = match settings.consent {
+            // An account would remember the answer.
+            ConsentChoice::Auto if is_logged_in => ConsentChoice::Reject,
+            ConsentChoice::Auto => ConsentChoice::Accept,
+            chosen => chosen,
         };
-        let hooks = bundle(&[HOOKS]);
+        let options = json!({
+            "autoscroll": settings.autoscroll,
+            "click": settings.click,
+            "consent": consent,
+            "isLoggedIn": is_logged_in,
+            "keepsFragments": settings.scope == ScopeKind::Hash,
+            "saveDom": settings.save_dom,
+            "storage": login.map(|login| login.profile().storage).unwrap_or_default(),
+        });
+        Self::bundle(BEHAVIORS, &options.to_string())
+    }
+
+    pub fn for_login() -> Self {
+        Self::bundle(LOGIN, "{}")
+    }
+
+    fn bundle(behaviors: &str, options: &str) -> Self {
+        let channel = format!("c{}", uuid::Uuid::new_v4().simple());
+        let wrap = |code: &str, options: &str| {
+            format!("((CHANNEL, OPTIONS) => {{ 'use strict';\n{code}}})('{channel}', {options});")
+        };
+        // The options can hold a login's tokens, which stay out of the page's own world.
+        let hooks = wrap(HOOKS, "{}");
         Self {
-            behaviors: bundle(&[AGENT, BEHAVIORS]),
-            worker: bundle(&[AGENT]) + &hooks,
+            behaviors: wrap(&[AGENT, behaviors].concat(), options),
+            worker: wrap(AGENT, "{}") + &hooks,
             hooks,
             channel,
         }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::crowd::Crowd;
-use super::frames::{Frames, HANG_TIME, Halt};
+use super::frames::{Frames, HANG_TIME, Halt, World};
 use super::tab::Tab;
 use super::targets::View;
 use crate::capture::{Activity, Traffic};
@@ -21,21 +21,13 @@ const HORIZON: Duration = Duration::from_secs(5);
 const MAX_CLOCK_LEAD: Duration = Duration::from_secs(60);
 
 /// How far the clock is moved for a loader that waits for scrolling to pause.
-const SCROLL_PAUSE: Duration = Duration::from_millis(600);
+const PAUSE: Duration = Duration::from_millis(600);
 
 /// Work that shows no sign on the network for this long is taken never to end.
 const STUCK_TIME: Duration = Duration::from_secs(2);
 
 /// After this many stops without news, a page's changes are taken for an animation.
 const MAX_FRUITLESS_STOPS: u32 = 8;
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum Scrolled {
-    Done,
-    Moved,
-    Paused,
-}
 
 /// How a world looked across one drawn frame.
 #[derive(Deserialize)]
@@ -56,6 +48,8 @@ pub struct Settler<'a> {
     /// Frames and resources that are no longer waited for.
     written_off: HashSet<String>,
     clock_lead: Duration,
+    /// Whether requests never paused. Then the clock must not move, and the horizon has passed in real time.
+    is_restless: bool,
 }
 
 impl<'a> Settler<'a> {
@@ -68,10 +62,11 @@ impl<'a> Settler<'a> {
             loaded: HashSet::new(),
             written_off: HashSet::new(),
             clock_lead: Duration::ZERO,
+            is_restless: false,
         }
     }
 
-    fn activity(&self) -> Activity {
+    pub fn activity(&self) -> Activity {
         *self.activity.borrow()
     }
 
@@ -121,6 +116,7 @@ impl<'a> Settler<'a> {
     /// Waits until nothing is in flight, in the page or on the network. Timers may still be pending.
     pub async fn quiet(&mut self) -> Result<(), Halt> {
         let entered = Instant::now();
+        self.is_restless = false;
         let (mut calm_rounds, mut stuck_for) = (0, Duration::ZERO);
         if self.frames.worlds.is_empty() {
             self.frames.survey().await?;
@@ -151,6 +147,7 @@ impl<'a> Settler<'a> {
             if activity.changes != changes || activity.awaited > 0 || has_new_world {
                 calm_rounds = 0;
                 if self.is_only_polling(entered) {
+                    self.is_restless = true;
                     return Ok(());
                 }
             } else if is_working || !unfinished.is_empty() {
@@ -184,43 +181,23 @@ impl<'a> Settler<'a> {
             .is_some_and(|from| self.crowd.share_of(from.elapsed()) > HANG_TIME)
     }
 
-    /// Scrolls and runs timers, in turn, until neither brings anything.
-    pub async fn exhaust(&mut self, autoscroll: bool) -> Result<(), Halt> {
-        if autoscroll {
-            self.scroll().await?;
-        }
-        while self.run_clock().await? && autoscroll && self.scroll().await? {}
-        Ok(())
-    }
-
-    /// Scrolls each frame to its end, one at a time since they share the screen. Returns whether any moved.
-    async fn scroll(&mut self) -> Result<bool, Halt> {
-        let (mut has_moved, mut index) = (false, 0);
-        while let Some(world) = self.frames.worlds.get(index).cloned() {
-            let scrolled =
-                if world.is_frame() { self.frames.step(&world, "scroll()").await? } else { None };
-            if scrolled.as_ref().is_none_or(|scrolled| *scrolled == Scrolled::Done) {
-                index += 1;
-                continue;
-            }
-            has_moved = true;
+    /// Runs one frame's short timers, as a visitor would by pausing after a scroll or a click.
+    pub async fn pause(&mut self, world: &World) -> Result<(), Halt> {
+        let mut call = format!("advance({}, false)", PAUSE.as_millis());
+        while !self.is_restless
+            && self.frames.step::<u64>(world, &call).await?.is_some_and(|jump| jump > 0)
+        {
             self.quiet().await?;
-            if scrolled == Some(Scrolled::Paused) {
-                let mut call = format!("advance({}, false)", SCROLL_PAUSE.as_millis());
-                while self.frames.step::<u64>(&world, &call).await?.is_some_and(|jump| jump > 0) {
-                    self.quiet().await?;
-                    call = "advance(null, false)".into();
-                }
-            }
+            call = "advance(null, false)".into();
         }
-        Ok(has_moved)
+        Ok(())
     }
 
     /// Runs the timers that fall within the horizon, without waiting for them. The clock
     /// moves only while nothing is in flight, so no request times out early. Returns whether any ran.
-    async fn run_clock(&mut self) -> Result<bool, Halt> {
+    pub async fn run_clock(&mut self) -> Result<bool, Halt> {
         let (mut has_run, mut fruitless_stops, mut known_news) = (false, 0, None);
-        loop {
+        while !self.is_restless {
             let news = self.activity().news;
             let renews = known_news.replace(news) != Some(news) && self.clock_lead < MAX_CLOCK_LEAD;
             fruitless_stops = if renews { 0 } else { fruitless_stops + 1 };
@@ -234,6 +211,7 @@ impl<'a> Settler<'a> {
             has_run = true;
             self.quiet().await?;
         }
+        Ok(true)
     }
 
     /// Stays on the page for `delay`, then lets whatever that started finish.

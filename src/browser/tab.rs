@@ -5,7 +5,9 @@ use std::sync::Arc;
 use chromiumoxide_cdp::cdp::browser_protocol::browser::{
     BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
-use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetDeviceMetricsOverrideParams;
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
+    SetDeviceMetricsOverrideParams, SetTouchEmulationEnabledParams,
+};
 use chromiumoxide_cdp::cdp::browser_protocol::network::CookieParam;
 use chromiumoxide_cdp::cdp::browser_protocol::page::NavigateParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
@@ -17,14 +19,13 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use url::Url;
 
-use super::Chromium;
 use super::cdp::{CdpError, Session};
 use super::scripts::Scripts;
 use super::targets::{Targets, View};
+use super::{Chromium, CustomBehavior};
 use crate::capture::{Proxy, ProxyKey, Recorder};
 use crate::model::Cookie;
-
-const VIEWPORT: (i64, i64) = (1360, 1020);
+use crate::settings::Settings;
 
 /// The real window is tiny, so that little is painted. Pages see the full viewport.
 const WINDOW: (i64, i64) = (68, 51);
@@ -34,6 +35,10 @@ pub struct Kit {
     pub recorder: Arc<Recorder>,
     pub key: Arc<ProxyKey>,
     pub scripts: Scripts,
+    pub behaviors: Vec<CustomBehavior>,
+    pub settings: Arc<Settings>,
+    /// Whether someone will use the tab by hand, in a window of the usual size.
+    pub is_for_a_person: bool,
 }
 
 /// A browser context. Dropping it closes its tab, hung or not.
@@ -55,8 +60,9 @@ pub struct Tab {
     pub proxy: Proxy,
     /// How many pages it has shown.
     pub pages: u32,
+    /// The cookies in its context, unless they may have changed since they were read.
+    pub known_cookies: Option<Vec<Cookie>>,
     context: Context,
-    cookies: Vec<Cookie>,
 }
 
 impl Tab {
@@ -77,20 +83,31 @@ impl Tab {
         let target = root.call(CreateTargetParams {
             browser_context_id: Some(context.id.clone()),
             new_window: Some(true),
-            width: Some(WINDOW.0),
-            height: Some(WINDOW.1),
+            width: (!kit.is_for_a_person).then_some(WINDOW.0),
+            height: (!kit.is_for_a_person).then_some(WINDOW.1),
             ..CreateTargetParams::new("about:blank")
         });
         let attach =
             AttachToTargetParams { target_id: target.await?.target_id, flatten: Some(true) };
         let (targets, session) =
             Targets::watch(&root, root.call(attach).await?.session_id.into(), kit.clone());
-        session.send(SetDeviceMetricsOverrideParams {
-            screen_width: Some(VIEWPORT.0),
-            screen_height: Some(VIEWPORT.1),
-            dont_set_visible_size: Some(true),
-            ..SetDeviceMetricsOverrideParams::new(VIEWPORT.0, VIEWPORT.1, 1, false)
-        });
+        let screen = kit.settings.device.screen;
+        if screen.touch {
+            session.send(SetTouchEmulationEnabledParams::new(true));
+        }
+        if !kit.is_for_a_person {
+            session.send(SetDeviceMetricsOverrideParams {
+                screen_width: Some(screen.width),
+                screen_height: Some(screen.height),
+                dont_set_visible_size: Some(true),
+                ..SetDeviceMetricsOverrideParams::new(
+                    screen.width,
+                    screen.height,
+                    screen.scale,
+                    screen.touch,
+                )
+            });
+        }
 
         // One request teaches the context the proxy's password, and then no request need be intercepted.
         session
@@ -98,7 +115,15 @@ impl Tab {
             .await?;
         session.call(NavigateParams::new("http://copal.invalid/")).await?;
         session.call(fetch::DisableParams::default()).await?;
-        Ok(Self { kit, session, targets, proxy, pages: 0, context, cookies: Vec::new() })
+        Ok(Self {
+            kit,
+            session,
+            targets,
+            proxy,
+            pages: 0,
+            context,
+            known_cookies: Some(Vec::new()),
+        })
     }
 
     pub fn is_alive(&self) -> bool {
@@ -132,8 +157,8 @@ impl Tab {
     }
 
     /// Makes the context hold exactly these cookies.
-    pub async fn set_cookies(&mut self, cookies: &[Cookie]) -> Result<(), CdpError> {
-        if self.cookies == cookies {
+    pub async fn set_cookies(&self, cookies: &[Cookie]) -> Result<(), CdpError> {
+        if self.known_cookies.as_deref() == Some(cookies) {
             return Ok(());
         }
         let (root, id) = (&self.context.browser.session, Some(self.context.id.clone()));
@@ -154,19 +179,17 @@ impl Tab {
             })
         });
         join_all(calls).await;
-        self.cookies = cookies.to_vec();
         Ok(())
     }
 
     /// The cookies that the context holds now.
-    pub async fn read_cookies(&mut self) -> Result<Vec<Cookie>, CdpError> {
+    pub async fn read_cookies(&self) -> Result<Vec<Cookie>, CdpError> {
         #[derive(Deserialize)]
         struct All {
             cookies: Vec<Cookie>,
         }
         let query = storage::GetCookiesParams { browser_context_id: Some(self.context.id.clone()) };
-        self.cookies = self.context.browser.session.call_as::<All, _>(query).await?.cookies;
-        Ok(self.cookies.clone())
+        Ok(self.context.browser.session.call_as::<All, _>(query).await?.cookies)
     }
 
     /// Removes an origin's service workers, which would otherwise answer for later pages.

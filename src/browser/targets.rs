@@ -1,10 +1,11 @@
 //! Follows a tab's events: sets up its frames and workers, and answers its dialogs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
-    SetLocaleOverrideParams, SetUserAgentOverrideParams, UserAgentBrandVersion, UserAgentMetadata,
+    SetDocumentCookieDisabledParams, SetLocaleOverrideParams, SetTimezoneOverrideParams,
+    SetUserAgentOverrideParams, UserAgentBrandVersion, UserAgentMetadata,
 };
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
     AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams,
@@ -21,12 +22,16 @@ use chromiumoxide_cdp::cdp::js_protocol::runtime::{
     self, EvaluateParams, RunIfWaitingForDebuggerParams,
 };
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cdp::{Event, Session};
 use super::tab::Kit;
 use crate::capture::{Identity, ProxyKey};
+
+const MAX_SCRIPT_ERRORS: usize = 100;
+const MAX_ERROR_CHARS: usize = 500;
 
 /// A process's part in a tab: the page, a frame from another site, or a worker.
 #[derive(Clone)]
@@ -54,6 +59,10 @@ pub struct View {
     pub loading: HashSet<String>,
     /// Where the page tried to open new windows.
     pub popups: Vec<String>,
+    /// The first errors that its scripts threw.
+    pub script_errors: Vec<String>,
+    /// The id of each frame's own world.
+    pub page_worlds: HashMap<String, i64>,
     /// Whether a frame's process crashed.
     pub lost_frame: bool,
 }
@@ -154,6 +163,24 @@ impl Listener {
                 let id = fields().filter(|fields| fields.reason != "swap")?.frame_id;
                 update(&|view| _ = view.loading.remove(&id));
             }
+            "Runtime.exceptionThrown"
+                if self.view.borrow().script_errors.len() < MAX_SCRIPT_ERRORS =>
+            {
+                let details = event.decode::<Value>()?["exceptionDetails"].take();
+                let text = ["/exception/description", "/exception/value", "/text"]
+                    .iter()
+                    .find_map(|path| details.pointer(path)?.as_str())?;
+                update(&|view| {
+                    view.script_errors.push(text.chars().take(MAX_ERROR_CHARS).collect())
+                });
+            }
+            "Runtime.executionContextCreated" if !self.kit.behaviors.is_empty() => {
+                let context = Some(event.decode::<Value>()?["context"].take())
+                    .filter(|context| context["auxData"]["isDefault"] == true)?;
+                let (frame, id) =
+                    (context["auxData"]["frameId"].as_str()?, context["id"].as_i64()?);
+                update(&|view| _ = view.page_worlds.insert(frame.to_owned(), id));
+            }
             "Page.windowOpen" => {
                 let url = event.decode::<EventWindowOpen>()?.url;
                 update(&|view| view.popups.push(url.clone()));
@@ -198,6 +225,12 @@ impl Listener {
                 // Without this, a document that has no scripts of its own would not get ours.
                 session.send(runtime::EnableParams::default());
                 session.send(user_agent_override(identity));
+                if let Some(zone) = &self.kit.settings.time_zone {
+                    session.send(SetTimezoneOverrideParams::new(zone.to_string()));
+                }
+                if !self.kit.settings.cookies {
+                    session.send(SetDocumentCookieDisabledParams::new(true));
+                }
                 session
                     .send(SetLocaleOverrideParams { locale: Some(identity.language.to_string()) });
                 session.send(AddScriptToEvaluateOnNewDocumentParams::new(&scripts.hooks));
@@ -242,11 +275,11 @@ fn user_agent_override(identity: &Identity) -> SetUserAgentOverrideParams {
         user_agent_metadata: Some(UserAgentMetadata {
             brands: Some(brands.collect()),
             full_version_list: None,
-            platform: Identity::PLATFORM.into(),
+            platform: identity.platform.into(),
             platform_version: String::new(),
             architecture: "x86".into(),
             model: String::new(),
-            mobile: false,
+            mobile: identity.screen.phone,
             bitness: Some("64".into()),
             wow64: None,
             form_factors: None,

@@ -156,7 +156,7 @@ impl Cache {
         policy: CachePolicy,
         class: AddressClass,
     ) -> Result<(), Problem> {
-        let Stored { exchange, digest, payload } = stored;
+        let Stored { exchange, digest, payload, .. } = stored;
         let entry = Entry {
             policy,
             head: BASE64_STANDARD.encode(exchange.head.serialize()),

@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Ledger;
 use super::body::BodyWriter;
+use super::pieces::Source;
 use crate::model::{Failure, Problem, ResponseHead};
-use crate::net::Reply;
 
 /// A body that takes long is kept as long as it averages this rate over each window.
 const MIN_BYTES_PER_SECOND: u64 = 256;
@@ -55,7 +55,7 @@ pub struct Limits {
 
 /// Copies the body into `writer`, and finishes that only if the body is whole.
 pub async fn download(
-    reply: &mut Reply,
+    source: &mut Source<'_>,
     mut writer: BodyWriter,
     limits: &Limits,
     ledger: &Ledger,
@@ -65,13 +65,13 @@ pub async fn download(
     /// Lets a live stream leave a sample even when its page was quick.
     const LIVE_SAMPLE: Duration = Duration::from_secs(1);
 
-    let flow = Flow::of(&reply.head);
+    let flow = Flow::of(&source.reply().head);
     let (started, mut total) = (Instant::now(), 0);
     let (mut window_start, mut total_before_window) = (started, 0);
     let mut cut_at = None;
     loop {
         let chunk = tokio::select! {
-            chunk = reply.chunk() => chunk?,
+            chunk = source.chunk() => chunk?,
             () = sleep_until(Instant::now() + limits.silence), if flow != Flow::Live => {
                 return Err(Problem::new(Failure::Timeout, "the body stopped arriving"));
             }

@@ -2,8 +2,9 @@
 
 use url::Url;
 
+use crate::extract::Expected;
 use crate::model::Headers;
-use crate::settings::{Language, Settings};
+use crate::settings::{Language, Screen, Settings};
 
 /// The browser that sites see.
 #[derive(Clone, Debug)]
@@ -12,25 +13,33 @@ pub struct Identity {
     pub user_agent: String,
     /// The brands of the client hints, each with its version.
     pub brands: Vec<(&'static str, String)>,
+    /// The platform of the client hints.
+    pub platform: &'static str,
+    /// The device's screen.
+    pub screen: Screen,
     /// The browser's language.
     pub language: Language,
 }
 
 impl Identity {
-    /// The platform of the client hints.
-    pub const PLATFORM: &str = "Linux";
-
     /// The identity of a crawl that uses this major version of Chromium.
     pub fn new(settings: &Settings, major_version: &str) -> Self {
+        let screen = settings.device.screen;
         let contact = settings.contact.as_ref().map_or(String::new(), |text| format!(" (+{text})"));
+        let system = if screen.touch { "Linux; Android 10; K" } else { "X11; Linux x86_64" };
+        let stock = format!(
+            "Mozilla/5.0 ({system}) AppleWebKit/537.36 (KHTML, like Gecko) \
+             Chrome/{major_version}.0.0.0 {}Safari/537.36 {}/{}{contact}",
+            if screen.phone { "Mobile " } else { "" },
+            settings.bot_name,
+            env!("CARGO_PKG_VERSION"),
+        );
         Self {
-            user_agent: format!(
-                "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) \
-                 Chrome/{major_version}.0.0.0 Safari/537.36 {}{contact}",
-                crate::SOFTWARE
-            ),
+            user_agent: settings.user_agent.clone().unwrap_or(stock),
             brands: vec![("Chromium", major_version.to_owned()), ("Not_A Brand", "24".to_owned())],
-            language: settings.language.clone(),
+            platform: if screen.touch { "Android" } else { "Linux" },
+            screen,
+            language: settings.main_language(),
         }
     }
 
@@ -42,6 +51,34 @@ impl Identity {
         }
     }
 
+    /// The headers that Chromium sends when `page` loads `url`.
+    pub fn resource_headers(&self, url: &Url, page: &Url, expected: Expected) -> Headers {
+        let (accept, destination) = match expected {
+            Expected::Image => {
+                ("image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8", "image")
+            }
+            Expected::Style => ("text/css,*/*;q=0.1", "style"),
+            Expected::Other => ("*/*", "empty"),
+        };
+        let is_same_origin = url.origin() == page.origin();
+        let mut headers = self.navigation_headers(url);
+        headers.remove(&["upgrade-insecure-requests", "sec-fetch-user", "priority"]);
+        headers.set("accept", accept);
+        if url.scheme() == "https" {
+            headers
+                .set("sec-fetch-site", if is_same_origin { "same-origin" } else { "cross-site" });
+            headers.set("sec-fetch-mode", "no-cors");
+            headers.set("sec-fetch-dest", destination);
+        }
+        let shown = if is_same_origin {
+            &page[..url::Position::AfterQuery]
+        } else {
+            &page[..url::Position::BeforePath]
+        };
+        headers.push("referer", shown);
+        headers
+    }
+
     /// The headers that Chromium sends when a visitor opens `url`.
     pub fn navigation_headers(&self, url: &Url) -> Headers {
         const ACCEPT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,\
@@ -51,8 +88,8 @@ impl Identity {
         let is_secure = url.scheme() == "https";
         let all = [
             ("sec-ch-ua", brands.collect::<Vec<_>>().join(", ")),
-            ("sec-ch-ua-mobile", "?0".into()),
-            ("sec-ch-ua-platform", format!("\"{}\"", Self::PLATFORM)),
+            ("sec-ch-ua-mobile", format!("?{}", u8::from(self.screen.phone))),
+            ("sec-ch-ua-platform", format!("\"{}\"", self.platform)),
             ("upgrade-insecure-requests", "1".into()),
             ("user-agent", self.user_agent.clone()),
             ("accept", ACCEPT.into()),

@@ -47,6 +47,8 @@ pub struct Stored {
     pub digest: String,
     /// The record that holds the payload.
     pub payload: Location,
+    /// Whether that is this exchange's own record.
+    pub is_new: bool,
 }
 
 /// Brings the files in `folder` back to what the store remembers, and finishes them.
@@ -138,22 +140,28 @@ impl Ledger {
             let (original, location) = earlier.transpose()?.flatten().unzip();
             let records = exchange.to_records(digest.clone(), original.as_ref())?;
             let written = ledger.append(&records, key.filter(|_| original.is_none()))?;
-            Ok(Stored { exchange, digest, payload: location.unwrap_or(written) })
+            Ok(Stored {
+                exchange,
+                digest,
+                is_new: original.is_none(),
+                payload: location.unwrap_or(written),
+            })
         })
         .await
     }
 
     /// Writes something that copal made for a page.
-    pub async fn record_json(
+    pub async fn record_artifact(
         self: &Arc<Self>,
         uri: String,
+        mime: &'static str,
         page_id: String,
-        content: serde_json::Value,
+        content: Vec<u8>,
     ) -> Result<(), Problem> {
         self.blocking(move |ledger| {
             let spool = ledger.spool();
-            spool.append(&serde_json::to_vec(&content)?)?;
-            let records = archive::resource_record(&uri, "application/json", &page_id, &spool)?;
+            spool.append(&content)?;
+            let records = archive::resource_record(&uri, mime, &page_id, &spool)?;
             ledger.append(&records, None).map(drop)
         })
         .await

@@ -1,20 +1,25 @@
 //! The one way to the network. Tabs reach it through the [`Proxy`], and direct
 //! fetches call the [`Recorder`] themselves.
 
+mod blocking;
 mod body;
 mod cache;
 mod cookies;
 mod download;
 mod identity;
 mod ledger;
+mod login;
+mod pieces;
 mod proxy;
 mod recorder;
 mod relay;
 mod traffic;
 
+pub use blocking::Blocking;
 pub use cookies::Jar;
 pub use identity::Identity;
 pub use ledger::{Ledger, recover_warcs};
+pub use login::{BrowserProfile, Login, Storage};
 pub use proxy::{Proxy, ProxyKey};
 pub use recorder::{Purpose, Recorder, Response};
 pub use traffic::{Activity, Traffic};

@@ -23,6 +23,7 @@ use uuid::Uuid;
 
 use super::relay::{Answer, Relay, empty_answer};
 use super::{Recorder, Response, Traffic};
+use crate::model::Reach;
 
 const TLS_HANDSHAKE_BYTE: u8 = 0x16;
 
@@ -98,10 +99,22 @@ impl Proxy {
         Ok(Self { port, shared, _close: closed.drop_guard() })
     }
 
-    /// Records what follows as part of `traffic`, and answers the navigation to `url` with `document`.
-    pub fn attach(&self, traffic: Arc<Traffic>, url: &url::Url, document: Response) {
-        let relay = Relay::new(self.shared.recorder.clone(), traffic, url, document);
+    /// Records what follows as part of `traffic`, and answers the navigation to a `document` from its recording.
+    pub fn attach(
+        &self,
+        traffic: Arc<Traffic>,
+        reach: Reach,
+        document: Option<(&url::Url, Response)>,
+    ) {
+        let relay = Relay::new(self.shared.recorder.clone(), traffic, reach, document);
         *self.shared.relay.lock() = Some(Arc::new(relay));
+    }
+
+    /// From now on passes nothing on that could change something on the site.
+    pub fn seal(&self) {
+        if let Some(relay) = &*self.shared.relay.lock() {
+            relay.is_sealed.store(true, std::sync::atomic::Ordering::SeqCst);
+        }
     }
 
     /// Stops passing requests on. Returns the origins that installed service workers meanwhile.

@@ -1,5 +1,6 @@
 //! Answers a request from the cache or the site, and records what the site sent.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::pin::pin;
 use std::sync::Arc;
@@ -16,11 +17,12 @@ use warc::TruncatedType;
 use super::body::{Body, BodyWriter};
 use super::cache::{self, Cache, Entry, Lead, Lookup};
 use super::download::{Flow, Limits, download};
+use super::pieces::{Asker, Source};
 use super::traffic::Ticket;
-use super::{Identity, Ledger, Traffic};
+use super::{Blocking, Identity, Ledger, Login, Traffic};
 use crate::archive::{self, Exchange};
 use crate::model::{AddressClass, Failure, Problem, Request, Resource, ResponseHead};
-use crate::net::{Client, Peer, Reply};
+use crate::net::{Client, Peer};
 use crate::settings::Settings;
 
 /// A body is kept from the browser for this long. Until then, a cut can be repaired unnoticed.
@@ -36,8 +38,16 @@ pub enum Purpose {
     Page,
     /// An image, style, script, font or frame.
     Asset,
+    /// A direct fetch of something that a page names. It too is answered once it is recorded.
+    Named,
     /// Anything else that a page asks for, which may be a long poll.
     Data,
+}
+
+impl Purpose {
+    fn is_for_browser(self) -> bool {
+        matches!(self, Self::Asset | Self::Data)
+    }
 }
 
 /// An answer, whose body may still be arriving.
@@ -71,8 +81,13 @@ pub struct Recorder {
     pub ledger: Arc<Ledger>,
     /// The browser that sites see.
     pub identity: Identity,
+    /// The session, if the crawl has one.
+    pub login: Option<Login>,
+    /// Whether someone is logging in, so that any request may hold a password and none is recorded.
+    is_logging_in: bool,
     pub(super) client: Client,
     cache: Cache,
+    blocking: Blocking,
     settings: Arc<Settings>,
     warned_hosts: BoundedMap<String, ()>,
 }
@@ -91,9 +106,37 @@ struct Fetch {
 
 impl Recorder {
     /// A recorder that writes to `ledger`.
-    pub fn new(ledger: Arc<Ledger>, identity: Identity, settings: Arc<Settings>) -> Self {
+    pub fn new(
+        ledger: Arc<Ledger>,
+        identity: Identity,
+        blocking: Blocking,
+        login: Option<Login>,
+        settings: Arc<Settings>,
+    ) -> Self {
         let (client, cache) = (Client::new(&settings), Cache::new(ledger.clone()));
-        Self { ledger, identity, client, cache, settings, warned_hosts: BoundedMap::new(1024) }
+        Self {
+            ledger,
+            identity,
+            login,
+            is_logging_in: false,
+            client,
+            cache,
+            blocking,
+            settings,
+            warned_hosts: BoundedMap::new(1024),
+        }
+    }
+
+    /// The same, but recording nothing.
+    pub fn for_logging_in(self) -> Self {
+        Self { is_logging_in: true, ..self }
+    }
+
+    /// A request as it may be written to the archive or the cache.
+    fn redacted<'a>(&self, request: &'a Request) -> Cow<'a, Request> {
+        self.login
+            .as_ref()
+            .map_or(Cow::Borrowed(request), |login| Cow::Owned(login.redact(request)))
     }
 
     /// Starts a request as part of `traffic`. It is recorded even if the caller stops waiting.
@@ -107,6 +150,9 @@ impl Recorder {
         request.headers.set("user-agent", self.identity.user_agent.as_str());
         // A 304 for a copy that only the browser has would leave nothing to replay.
         request.headers.remove(&["if-none-match", "if-modified-since", "if-range"]);
+        if !self.settings.cookies {
+            request.headers.remove(&["cookie"]);
+        }
         let (answer, answered) = oneshot::channel();
         let fetch = Fetch {
             recorder: self.clone(),
@@ -171,7 +217,7 @@ impl Fetch {
         let settings = &self.recorder.settings;
         match self.purpose {
             Purpose::Page => settings.page_timeout.0,
-            Purpose::Asset => settings.request_timeout.0 * 3,
+            Purpose::Asset | Purpose::Named => settings.request_timeout.0 * 3,
             Purpose::Data => settings.request_timeout.0,
         }
     }
@@ -182,43 +228,60 @@ impl Fetch {
         if self.request.headers.get("upgrade").is_some() {
             return Err(Problem::new(Failure::Unsupported, "WebSockets are not carried"));
         }
+        if self.purpose != Purpose::Page {
+            recorder.blocking.check_request(&self.request)?;
+        }
         self.lead = recorder.cache.merge(&self.request).await;
         let mut conditional = self.request.clone();
-        let mut stale = match recorder.cache.look_up(&self.request)? {
+        let mut stale = match recorder.cache.look_up(&recorder.redacted(&self.request))? {
             Lookup::Fresh(entry) => return self.serve_cached(entry).await,
             Lookup::Stale(entry) => {
                 Some(entry).inspect(|entry| entry.add_validators(&mut conditional))
             }
             Lookup::Miss => None,
         };
-        // The frontier retries pages, with longer pauses than an open page could afford.
-        let may_retry = self.purpose != Purpose::Page && self.request.method == Method::GET;
+        let is_secret = recorder.is_logging_in
+            || recorder.login.as_ref().is_some_and(|login| login.is_carried_by(&self.request));
+        let traffic = self.traffic.clone();
+        let asker = Asker {
+            client: &recorder.client,
+            lanes: &traffic.lanes,
+            patience: self.patience(),
+            is_secret,
+        };
+        let may_retry = self.request.method == Method::GET;
         let mut pauses = (0..if may_retry { recorder.settings.retries } else { 0 })
             .map(|attempt| Duration::from_millis(100 << attempt.min(5)));
         loop {
             recorder.ledger.ready().await;
             let (date, pause) = (Timestamp::now(), pauses.next());
-            let problem = match recorder
-                .client
-                .send(&conditional, &self.traffic.lanes, self.patience())
-                .await
-            {
+            let problem = match asker.send(&conditional).await {
                 Ok(mut reply) => {
                     if let Some(mut entry) = stale.take_if(|_| reply.head.status == 304) {
                         // Reading the empty body frees the connection for reuse.
                         let _ = reply.chunk().await;
-                        recorder.cache.refresh(&self.request, &mut entry, &reply.head)?;
+                        recorder.cache.refresh(
+                            &recorder.redacted(&self.request),
+                            &mut entry,
+                            &reply.head,
+                        )?;
                         return self.serve_cached(entry).await;
                     }
-                    match self.receive(reply, date, pause.is_some()).await {
+                    match self
+                        .receive(Source::new(reply, &self.request, asker), date, pause.is_some())
+                        .await
+                    {
                         Ok(digest) => return Ok(digest),
                         Err(problem) => problem,
                     }
                 }
                 Err(problem) => problem,
             };
+            // The frontier retries a page that could not be reached, with longer pauses than an open page could afford.
+            let is_unreached =
+                problem.failure == Failure::Connection && self.purpose != Purpose::Page;
             match pause {
-                Some(pause) if matches!(problem.failure, Failure::Connection | Failure::Cut) => {
+                Some(pause) if is_unreached || problem.failure == Failure::Cut => {
                     sleep(pause).await
                 }
                 _ => return Err(problem),
@@ -234,6 +297,7 @@ impl Fetch {
         let (response, read) = self.recorder.cache.open(&entry);
         self.note(&response.head);
         read.await?;
+        self.traffic.note(&self.request, &response);
         self.publish(Ok(response));
         Ok(entry.digest)
     }
@@ -241,12 +305,15 @@ impl Fetch {
     /// Downloads and records a body. A cut one is recorded only if it is the last attempt's.
     async fn receive(
         &mut self,
-        mut reply: Reply,
+        mut source: Source<'_>,
         date: Timestamp,
         will_retry: bool,
     ) -> Result<String, Problem> {
         let recorder = self.recorder.clone();
-        let policy = cache::policy(&self.request, &reply.head);
+        let reply = source.reply();
+        let (peer, sent) = (reply.peer.clone(), std::mem::take(&mut reply.sent));
+        recorder.blocking.check_response(&reply.head)?;
+        let policy = cache::policy(&recorder.redacted(&self.request), &reply.head);
         if policy.is_none() {
             self.lead = None;
         }
@@ -259,7 +326,14 @@ impl Fetch {
             date,
             class: reply.peer.class,
         };
-        let outcome = self.deliver(&mut reply, writer, &response).await;
+        let outcome = self.deliver(&mut source, writer, &response).await;
+        drop(source);
+        if self.answer.is_none()
+            && self.ticket.is_awaited
+            && outcome.as_ref().is_err_and(|problem| problem.failure == Failure::Cut)
+        {
+            self.traffic.mark(|marks| marks.saw_cut = true);
+        }
         let truncated = match outcome.as_ref().map_err(|problem| problem.failure) {
             Ok(()) => None,
             Err(Failure::Stopped) => return outcome.map(|()| String::new()),
@@ -268,25 +342,38 @@ impl Fetch {
             Err(Failure::TooLarge) => Some(TruncatedType::Length),
             Err(_) => Some(TruncatedType::Time),
         };
-        if self.purpose != Purpose::Page {
+        if self.purpose.is_for_browser() {
             self.publish(outcome.clone().map(|()| response.clone()));
             self.ticket.release();
         }
 
+        if recorder.is_logging_in {
+            self.publish(outcome.clone().map(|()| response));
+            return outcome.map(|()| String::new());
+        }
+        let sent = Request { headers: sent, ..self.request.clone() };
+        let mut head = response.head.clone();
+        if let Some(login) = &recorder.login {
+            head.headers = login.redact_headers(&head.headers);
+        }
         let exchange = Exchange {
-            fields: recorder.connection_fields(&self.request, &reply.peer),
-            request: Request { headers: std::mem::take(&mut reply.sent), ..self.request.clone() },
-            head: response.head.clone(),
+            fields: recorder.connection_fields(&self.request, &peer),
+            request: recorder.redacted(&sent).into_owned(),
+            head,
             body: response.body.spool.clone(),
             date,
             truncated,
-            address: reply.peer.address,
+            address: peer.address,
             page_id: self.traffic.page_id.clone(),
         };
-        drop(reply);
         let stored = recorder.ledger.record(exchange).await?;
         let digest = stored.digest.clone();
         outcome?;
+        self.traffic.note(&self.request, &response);
+        self.traffic.mark(|marks| {
+            marks.has_new_resources |=
+                self.purpose == Purpose::Asset && stored.is_new && response.head.status == 200
+        });
         if let Some(policy) = policy {
             recorder.cache.insert(stored, policy, response.class)?;
         }
@@ -297,26 +384,30 @@ impl Fetch {
     /// Downloads a body. If that takes long, the browser gets it as it comes, and the page stops waiting for a stream.
     async fn deliver(
         &mut self,
-        reply: &mut Reply,
+        source: &mut Source<'_>,
         writer: BodyWriter,
         response: &Response,
     ) -> Result<(), Problem> {
         let recorder = self.recorder.clone();
         let settings = &recorder.settings;
-        let is_page = self.purpose == Purpose::Page;
+        let is_direct = !self.purpose.is_for_browser();
         let limits = Limits {
             silence: self.patience(),
             bytes: settings.max_file_size.0,
-            page_ended: if is_page {
+            page_ended: if is_direct {
                 CancellationToken::new()
             } else {
                 self.traffic.page_ended.clone()
             },
-            overtime: if is_page { settings.page_timeout.0 } else { self.patience() },
+            overtime: if self.purpose == Purpose::Page {
+                settings.page_timeout.0
+            } else {
+                self.patience()
+            },
         };
         let (head, flow) = (&response.head, Flow::of(&response.head));
-        let mut downloading = pin!(download(reply, writer, &limits, &recorder.ledger));
-        if is_page {
+        let mut downloading = pin!(download(source, writer, &limits, &recorder.ledger));
+        if is_direct {
             limits.page_ended.cancel();
             return downloading.await;
         }

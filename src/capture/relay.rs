@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -66,6 +67,8 @@ pub(super) struct Relay {
     /// Files that the browser reads in ranges. Replay needs each whole, so they are fetched so, once.
     ranged: Mutex<HashMap<Url, WholeFile>>,
     worker_origins: Mutex<BTreeSet<String>>,
+    /// Only scripts and styles get through, since a router may need them before it names a route.
+    pub is_sealed: AtomicBool,
 }
 
 /// Chromium escapes a few characters that we do not, and turns some hosts to `https` unasked.
@@ -77,20 +80,24 @@ impl Relay {
     pub fn new(
         recorder: Arc<Recorder>,
         traffic: Arc<Traffic>,
-        url: &Url,
-        mut document: Response,
+        reach: Reach,
+        document: Option<(&Url, Response)>,
     ) -> Self {
-        // The tab's cache must never answer in place of a later visit's document.
-        document.is_reusable = false;
-        // Chromium would show a password prompt instead of the page.
-        document.head.headers.remove(&["www-authenticate"]);
+        let document = document.map(|(url, mut document)| {
+            // The tab's cache must never answer in place of a later visit's document.
+            document.is_reusable = false;
+            // Chromium would show a password prompt instead of the page.
+            document.head.headers.remove(&["www-authenticate"]);
+            (spelling_free(url), document)
+        });
         Self {
             recorder,
             traffic,
-            reach: document.class.into(),
-            document: Mutex::new(Some((spelling_free(url), document))),
+            reach,
+            document: document.into(),
             ranged: Mutex::default(),
             worker_origins: Mutex::default(),
+            is_sealed: false.into(),
         }
     }
 
@@ -144,6 +151,11 @@ impl Relay {
 
     async fn fetch(&self, mut request: Request) -> Result<Answer, Problem> {
         let is_get = request.method == Method::GET;
+        let is_code =
+            [".js", ".mjs", ".css"].iter().any(|ending| request.url.path().ends_with(ending));
+        if self.is_sealed.load(Ordering::SeqCst) && !(is_get && is_code) {
+            return Err(Problem::new(Failure::Stopped, "the page is cut off from its site"));
+        }
         let is_navigation = is_get && request.headers.get("upgrade-insecure-requests").is_some();
         let document = self
             .document

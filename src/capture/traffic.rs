@@ -9,7 +9,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::{Position, Url};
 
-use crate::model::Resource;
+use super::Response;
+use crate::extract::Listing;
+use crate::model::{Request, Resource};
 use crate::net::Lanes;
 
 /// After this many answers from one path, a changing body is taken for a clock, not for content.
@@ -35,6 +37,19 @@ struct History {
     resources: BTreeMap<String, Resource>,
     requests_per_path: HashMap<String, u32>,
     digests: HashSet<String>,
+    listings: Vec<(Listing, Url, Response)>,
+    marks: Marks,
+}
+
+/// What the answers have shown of the page.
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
+    /// The origins of the frames that were given audio or video.
+    pub media_origins: HashSet<url::Origin>,
+    /// Whether a resource brought a payload that the crawl did not have yet.
+    pub has_new_resources: bool,
+    /// Whether the page saw a body break off, even if the archive has it whole by now.
+    pub saw_cut: bool,
 }
 
 /// One visit's requests.
@@ -91,11 +106,53 @@ impl Traffic {
         Ticket { traffic: self.clone(), url: url.to_string(), place, is_awaited: true }
     }
 
-    /// Waits for the requests that outlast the page, and returns what became of every one.
-    pub async fn finish(&self) -> BTreeMap<String, Resource> {
+    /// Keeps what is worth knowing of a whole response.
+    pub(super) fn note(&self, request: &Request, response: &Response) {
+        let mime = response.head.headers.mime().unwrap_or_default();
+        let listing = Listing::of(&request.url, &mime).filter(|_| response.head.status == 200);
+        let mut history = self.history.lock();
+        history
+            .listings
+            .extend(listing.map(|listing| (listing, request.url.clone(), response.clone())));
+        if matches!(listing, Some(Listing::Hls | Listing::Dash))
+            || mime.starts_with("video/")
+            || mime.starts_with("audio/")
+        {
+            let asker =
+                request.headers.get("referer").and_then(|referrer| referrer.parse::<Url>().ok());
+            history.marks.media_origins.extend(asker.map(|url| url.origin()));
+        }
+    }
+
+    pub(super) fn mark(&self, change: impl FnOnce(&mut Marks)) {
+        change(&mut self.history.lock().marks);
+    }
+
+    /// What the answers have shown so far.
+    pub fn marks(&self) -> Marks {
+        self.history.lock().marks.clone()
+    }
+
+    /// The style sheets, playlists and manifests that have arrived since the last call.
+    pub fn take_listings(&self) -> Vec<(Listing, Url, Response)> {
+        std::mem::take(&mut self.history.lock().listings)
+    }
+
+    /// Whether a request for `url` has ended, well or not.
+    pub fn has_requested(&self, url: &Url) -> bool {
+        self.history.lock().resources.contains_key(url.as_str())
+    }
+
+    /// Waits for the requests that outlast the page.
+    pub async fn drain(&self) {
         self.page_ended.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// What became of every request, once all have ended.
+    pub async fn finish(&self) -> BTreeMap<String, Resource> {
+        self.drain().await;
         std::mem::take(&mut self.history.lock().resources)
     }
 }
@@ -106,7 +163,7 @@ pub(super) struct Ticket {
     url: String,
     /// 1 for the first request to its path.
     place: u32,
-    is_awaited: bool,
+    pub is_awaited: bool,
 }
 
 impl Ticket {

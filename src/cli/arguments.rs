@@ -6,6 +6,17 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::settings::{Kind, Layer, Mistakes, Setting, Settings, catalog};
 
+const LOGIN_SETTINGS: [&str; 8] = [
+    "language",
+    "device",
+    "user_agent",
+    "bot_name",
+    "page_timeout",
+    "trust_certificate",
+    "resolve",
+    "allow_address",
+];
+
 pub fn command() -> Command {
     let json = |help| Arg::new("json").long("json").action(ArgAction::SetTrue).help(help);
     let summary_as_json = json("Print the summary as JSON.");
@@ -33,7 +44,35 @@ pub fn command() -> Command {
     let resume = Command::new("resume")
         .about("Continue a crawl that was stopped or killed")
         .arg(path("folder", "DIR").required(true).help("The crawl folder."))
+        .arg(
+            path("browser_profile", "FILE")
+                .long("browser-profile")
+                .help("A new session, if the old one has ended."),
+        )
         .arg(summary_as_json);
+    let applies_to_login = |setting: &&Setting| LOGIN_SETTINGS.contains(&setting.key.as_str());
+    let login = Command::new("login")
+        .about("Log in to a site, and save the session as a browser profile")
+        .arg(Arg::new("seeds").value_name("URL").required(true).help("The login page."))
+        .arg(
+            path("profile", "FILE")
+                .long("output")
+                .required(true)
+                .help("Where to save the profile."),
+        )
+        .arg(
+            Arg::new("user")
+                .long("user")
+                .value_name("NAME")
+                .help("Fill in the form as this user. Without it, a window opens."),
+        )
+        .arg(
+            path("password-file", "FILE")
+                .long("password-file")
+                .requires("user")
+                .help("Holds the password. By default it is COPAL_PASSWORD, or asked for."),
+        )
+        .args(catalog().iter().filter(applies_to_login).filter_map(flag));
     let settings = Command::new("settings")
         .about("List every setting")
         .arg(json("Print the JSON Schema of a config file."));
@@ -43,7 +82,7 @@ pub fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .max_term_width(100)
-        .subcommands([crawl, resume, settings])
+        .subcommands([crawl, resume, login, settings])
 }
 
 fn flag(setting: &Setting) -> Option<Arg> {
@@ -66,9 +105,9 @@ fn flag(setting: &Setting) -> Option<Arg> {
     })
 }
 
-/// The settings that the arguments of `crawl` give.
+/// The settings that the arguments of `crawl` or `login` give.
 pub fn settings(matches: &ArgMatches) -> Result<Settings, Mistakes> {
-    let texts = |id: &str| matches.get_many::<String>(id).into_iter().flatten();
+    let texts = |id: &str| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten();
     let mut flags = Layer::default();
     for (seed, position) in texts("seeds").zip(1..) {
         flags.set("seeds", seed, &format!("URL {position} on the command line"));
@@ -78,6 +117,7 @@ pub fn settings(matches: &ArgMatches) -> Result<Settings, Mistakes> {
         texts(&setting.key).for_each(|text| flags.set(&setting.key, text, &format!("--{flag}")));
     }
     texts("set").for_each(|pair| flags.set_pair(pair));
-    let file = matches.get_one::<PathBuf>("config").map(|path| Layer::from_file(path));
+    let file =
+        matches.try_get_one::<PathBuf>("config").ok().flatten().map(|path| Layer::from_file(path));
     Settings::from_layers(file.into_iter().chain([flags]))
 }

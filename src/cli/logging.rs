@@ -2,8 +2,9 @@
 
 use std::fmt::Debug;
 use std::fs::File;
-use std::sync::Mutex;
+use std::io::{self, Write};
 
+use parking_lot::Mutex;
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -13,24 +14,39 @@ use tracing_subscriber::util::SubscriberInitExt;
 use super::progress::Display;
 use crate::job::NOTICE;
 
-pub fn start(log: File, display: Display) {
+/// The log and the display of the crawl that is running. One command can run several in turn.
+static CURRENT: Mutex<Option<(File, Display)>> = Mutex::new(None);
+
+pub fn direct_to(log: File, display: Display) {
+    if CURRENT.lock().replace((log, display)).is_some() {
+        return;
+    }
     let chosen = std::env::var("COPAL_LOG").ok().and_then(|filter| filter.parse().ok());
     let to_file = tracing_subscriber::fmt::layer()
         .json()
         .flatten_event(true)
         .log_internal_errors(false)
-        .with_writer(Mutex::new(log))
+        .with_writer(|| CurrentLog)
         .with_filter(chosen.unwrap_or_else(|| Targets::new().with_target("copal", Level::INFO)));
     let important =
         Targets::new().with_target("copal", Level::WARN).with_target(NOTICE, Level::INFO);
-    tracing_subscriber::registry()
-        .with(to_file)
-        .with(Messages(display).with_filter(important))
-        .init();
+    tracing_subscriber::registry().with(to_file).with(Messages.with_filter(important)).init();
+}
+
+struct CurrentLog;
+
+impl Write for CurrentLog {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        CURRENT.lock().as_mut().map_or(Ok(line.len()), |(log, _)| log.write(line))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Shows each event's message as one plain line.
-struct Messages(Display);
+struct Messages;
 
 impl<S: Subscriber> Layer<S> for Messages {
     fn on_event(&self, event: &Event, _: Context<S>) {
@@ -40,8 +56,10 @@ impl<S: Subscriber> Layer<S> for Messages {
             _ => "",
         };
         event.record(&mut |field: &Field, value: &dyn Debug| {
-            if field.name() == "message" {
-                self.0.say(&format!("{prefix}{value:?}"));
+            if field.name() == "message"
+                && let Some((_, display)) = &*CURRENT.lock()
+            {
+                display.say(&format!("{prefix}{value:?}"));
             }
         });
     }

@@ -2,12 +2,14 @@
 
 mod arguments;
 mod logging;
+mod login;
 mod progress;
 mod report;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -19,7 +21,7 @@ use crate::model::EndReason;
 use crate::settings;
 
 /// Every way in which the process ends.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Done = 0,
     Failed = 1,
@@ -44,12 +46,20 @@ pub fn main() -> ExitCode {
 
 fn run(matches: &ArgMatches) -> Result<Exit, JobError> {
     let (name, matches) = matches.subcommand().expect("a subcommand is required");
-    let as_json = matches.get_flag("json");
-    let job = match name {
-        "crawl" => Job::new(arguments::settings(matches)?)?,
+    let as_json = matches.try_get_one("json").is_ok_and(|given| given == Some(&true));
+    let jobs = match name {
+        // Every folder is claimed now, so that `resume` can take up the ones that are never reached.
+        "crawl" => arguments::settings(matches)?
+            .for_each_language()
+            .into_iter()
+            .map(Job::new)
+            .collect::<Result<_, _>>()?,
         "resume" => {
-            match Job::resume(matches.get_one::<PathBuf>("folder").expect("it is required"))? {
-                Resumption::Unfinished(job) => *job,
+            match Job::resume(
+                matches.get_one::<PathBuf>("folder").expect("it is required"),
+                matches.get_one("browser_profile"),
+            )? {
+                Resumption::Unfinished(job) => vec![*job],
                 Resumption::Finished(summary) => {
                     let _ = writeln!(
                         std::io::stderr(),
@@ -60,6 +70,10 @@ fn run(matches: &ArgMatches) -> Result<Exit, JobError> {
                 }
             }
         }
+        "login" => {
+            print(&login::run(matches)?);
+            return Ok(Exit::Done);
+        }
         _ => {
             print(&if as_json {
                 format!("{:#}\n", settings::schema())
@@ -69,10 +83,25 @@ fn run(matches: &ArgMatches) -> Result<Exit, JobError> {
             return Ok(Exit::Done);
         }
     };
-    let is_strict = job.settings().strict;
-    let summary = run_job(job)?;
-    print(&report::render(&summary, as_json));
-    Ok(exit_after(&summary, is_strict))
+    let mut worst = Exit::Done;
+    let mut jobs = jobs.into_iter();
+    for job in jobs.by_ref() {
+        let is_strict = job.settings().strict;
+        let summary = run_job(job)?;
+        print(&report::render(&summary, as_json));
+        worst = worst.max(exit_after(&summary, is_strict));
+        if summary.end_reason == EndReason::Interrupted {
+            break;
+        }
+    }
+    for job in jobs {
+        let _ = writeln!(
+            std::io::stderr(),
+            "Not started. {}",
+            report::how_to_resume(job.folder().path())
+        );
+    }
+    Ok(worst)
 }
 
 /// A reader that has gone away is no failure of ours.
@@ -87,7 +116,7 @@ fn run_job(job: Job) -> Result<Summary, JobError> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..files });
 
     let display = Display::new(job.settings().max_pages);
-    logging::start(job.folder().log().map_err(anyhow::Error::from)?, display.clone());
+    logging::direct_to(job.folder().log().map_err(anyhow::Error::from)?, display.clone());
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from)?;
     let result = runtime.block_on(async {
         let controls = Controls::default();
@@ -96,26 +125,31 @@ fn run_job(job: Job) -> Result<Summary, JobError> {
         job.run(controls).await
     });
     // A DNS look-up cannot be cancelled, and is not worth waiting for.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+    runtime.shutdown_timeout(Duration::from_millis(500));
     display.clear();
     result
 }
 
 fn stop_on_signals(controls: Controls) -> std::io::Result<impl Future<Output = ()>> {
+    /// Wrappers such as `timeout` pass one signal on twice.
+    const ECHO: Duration = Duration::from_millis(250);
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
-        let stages = [
-            (controls.stop, "Stopping after the pages under way. Interrupt again to stop at once."),
-            (controls.hurry, "Stopping now."),
-        ];
-        for (token, notice) in stages {
+        let mut first = None::<Instant>;
+        while !controls.hurry.is_cancelled() {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
             }
-            tracing::info!(target: NOTICE, "{notice}");
-            token.cancel();
+            if !controls.stop.is_cancelled() {
+                tracing::info!(target: NOTICE, "Stopping after the pages under way. Interrupt again to stop at once.");
+                controls.stop.cancel();
+            }
+            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+                tracing::info!(target: NOTICE, "Stopping now. `copal resume` will write the WACZ file.");
+                controls.hurry.cancel();
+            }
         }
     })
 }

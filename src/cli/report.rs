@@ -53,9 +53,13 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
         (summary.problems.len() > SHOWN_PROBLEMS).then_some("  and more, which the details list\n"),
     );
     if summary.end_reason.is_resumable() {
-        text += &format!("To continue: copal resume {}\n", shell_word(&folder.to_string_lossy()));
+        text += &format!("{}\n", how_to_resume(folder));
     }
     text
+}
+
+pub fn how_to_resume(folder: &std::path::Path) -> String {
+    format!("To continue: copal resume {}", shell_word(&folder.to_string_lossy()))
 }
 
 fn headline(reason: EndReason) -> &'static str {
@@ -72,6 +76,9 @@ fn headline(reason: EndReason) -> &'static str {
             "Stopped: robots.txt could not be read, so most pages were not visited."
         }
         EndReason::SiteUnreachable => "Stopped: the site stopped answering, so most pages failed.",
+        EndReason::LoginLost => {
+            "Stopped: the session has ended. Log in again, and resume with `--browser-profile`."
+        }
         EndReason::StorageFailed => "Stopped: the crawl folder could not be written.",
         EndReason::BrowserFailed => "Stopped: Chromium could not be started again.",
     }

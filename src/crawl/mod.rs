@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::capture::Ledger;
 use crate::frontier::{Frontier, Next};
-use crate::model::{EndReason, Lease, PageResult};
+use crate::model::{EndReason, Failure, Lease, Outcome, PageResult};
 use crate::store::Counts;
 use crate::visit::Visitor;
 
@@ -26,6 +26,8 @@ const CHECKPOINT_SPACING: Duration = Duration::from_millis(200);
 
 /// How often the size limit and the progress are looked at while no visit ends.
 const TICK: Duration = Duration::from_millis(250);
+
+const MAX_TURNED_AWAY: u32 = 3;
 
 const ELAPSED_FACT: &str = "elapsed";
 
@@ -63,6 +65,8 @@ pub struct Engine {
     max_visits: usize,
     started: Instant,
     elapsed_before: Duration,
+    /// How many pages in a row asked to log in.
+    turned_away: u32,
     /// Why no more visits start, and when those under way are dropped.
     stopping: Option<(EndReason, Instant)>,
 }
@@ -87,6 +91,7 @@ impl Engine {
             max_visits: tabs + tabs.div_ceil(2),
             started: Instant::now(),
             elapsed_before,
+            turned_away: 0,
             stopping: None,
         })
     }
@@ -159,6 +164,13 @@ impl Engine {
                 return self.stop(EndReason::BrowserFailed, GRACE_AFTER_SIGNAL);
             }
         };
+        match &result.outcome {
+            Outcome::Failed(problem) if problem.failure == Failure::LoggedOut => {
+                self.turned_away += 1
+            }
+            Outcome::Captured(page) if page.rendered => self.turned_away = 0,
+            _ => {}
+        }
         // The lock is held until any fault is noted, so that no checkpoint commits half a page.
         let db = self.ledger.store().lock();
         if self.ledger.fault().is_none() {
@@ -191,6 +203,8 @@ impl Engine {
             self.stopping = Some((EndReason::StorageFailed, Instant::now()));
         } else if self.controls.stop.is_cancelled() {
             self.stop(EndReason::Interrupted, GRACE_AFTER_SIGNAL);
+        } else if self.turned_away >= MAX_TURNED_AWAY {
+            self.stop(EndReason::LoginLost, GRACE_AFTER_SIGNAL);
         } else if settings.time_limit.is_some_and(|limit| self.elapsed() >= limit.0) {
             self.stop(EndReason::TimeLimitReached, GRACE_AFTER_LIMIT);
         } else if settings.size_limit.is_some_and(|limit| self.ledger.bytes() >= limit.0) {

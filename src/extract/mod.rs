@@ -1,98 +1,93 @@
-//! Links and the title from recorded HTML, for pages that a tab could not finish.
+//! Links and resources from source text: HTML, style sheets, manifests, playlists and PDF files.
 
-use std::cell::RefCell;
+mod css;
+mod dash;
+mod hls;
+mod html;
+mod pdf;
 
-use encoding_rs::{Encoding, UTF_8};
-use html_escape::decode_html_entities;
-use lol_html::{AsciiCompatibleEncoding, HtmlRewriter, element, text};
+use serde::Deserialize;
 use url::Url;
 
-/// What a document's source says.
+pub use css::read_css;
+pub use html::{read_html, refresh_target};
+pub use pdf::read_pdf;
+
+/// Replay shows the largest variant of a stream that has at most this many pixels.
+const REPLAY_MAX_PIXELS: u64 = 1280 * 720;
+
+/// What is expected at an address, which decides how it is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expected {
+    /// A picture.
+    Image,
+    /// A style sheet.
+    Style,
+    /// Anything else.
+    Other,
+}
+
+/// What a file names.
 #[derive(Debug, Default, PartialEq)]
-pub struct Source {
-    /// Its title.
-    pub title: String,
-    /// Each link's absolute address and `type` attribute.
-    pub links: Vec<(String, String)>,
+pub struct Named {
+    /// The files that it needs.
+    pub resources: Vec<(Url, Expected)>,
+    /// Whether it describes a broadcast, of which only the present part can be had.
+    pub is_live: bool,
 }
 
-/// Reads the `html` that was served at `url` with the given `Content-Type`.
-pub fn read_html(html: &[u8], url: &Url, content_type: &str) -> Source {
-    let declared = content_type.parse::<mime::Mime>().ok().and_then(|parsed| {
-        Encoding::for_label(parsed.get_param(mime::CHARSET)?.as_str().as_bytes())
-    });
-    let encoding = declared.and_then(AsciiCompatibleEncoding::new);
-    let (mut title, mut base, targets) = (String::new(), None, RefCell::new(Vec::new()));
-    let mut is_title_whole = false;
-    let handlers = lol_html::Settings::new()
-        .with_encoding(encoding.unwrap_or(AsciiCompatibleEncoding::utf_8()))
-        .with_adjust_charset_on_meta_tag(declared.is_none())
-        .with_strict(false)
-        .append_element_content_handler(element!("base[href]", |tag| {
-            base = base.take().or(tag.get_attribute("href"));
-            Ok(())
-        }))
-        .append_element_content_handler(element!("a[href], area[href]", |tag| {
-            let attribute = |name| tag.get_attribute(name).unwrap_or_default();
-            targets.borrow_mut().push((attribute("href"), attribute("type")));
-            Ok(())
-        }))
-        .append_element_content_handler(text!("title", |chunk| {
-            if !is_title_whole {
-                title += chunk.as_str();
-                is_title_whole = chunk.last_in_text_node();
+/// A kind of resource that names further ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    /// A style sheet.
+    Css,
+    /// An HLS playlist.
+    Hls,
+    /// A DASH manifest.
+    Dash,
+    /// A web app manifest.
+    WebApp,
+}
+
+impl Listing {
+    /// Goes by the file name too, since servers often get these media types wrong.
+    pub fn of(url: &Url, mime: &str) -> Option<Self> {
+        let is_named = |ending: &str| url.path().ends_with(ending);
+        match mime {
+            "text/css" => Some(Self::Css),
+            _ if mime.ends_with("mpegurl") || is_named(".m3u8") => Some(Self::Hls),
+            _ if mime == "application/dash+xml" || is_named(".mpd") => Some(Self::Dash),
+            _ if mime == "application/manifest+json"
+                || is_named(".webmanifest")
+                || is_named("manifest.json") =>
+            {
+                Some(Self::WebApp)
             }
-            Ok(())
-        }));
-    let mut parser = HtmlRewriter::new(handlers, |_: &[u8]| {});
-    if let Err(error) = parser.write(html).and_then(|()| parser.end()) {
-        tracing::warn!(%url, "only part of the HTML could be read: {error}");
-    }
-
-    // Browsers spell a query in the document's own encoding.
-    let encode: url::EncodingOverride = Some(&|query| declared.unwrap_or(UTF_8).encode(query).0);
-    let resolve = |base: &Url, target: &str| {
-        let options = Url::options().base_url(Some(base)).encoding_override(encode);
-        options.parse(&decode_html_entities(target)).ok()
-    };
-    let base = base.and_then(|href| resolve(url, &href)).unwrap_or_else(|| url.clone());
-    let absolute = |(href, kind): (String, String)| Some((resolve(&base, &href)?.into(), kind));
-    Source {
-        title: decode_html_entities(&title).split_whitespace().collect::<Vec<_>>().join(" "),
-        links: targets.into_inner().into_iter().filter_map(absolute).collect(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn read(html: &[u8], content_type: &str) -> Source {
-        read_html(html, &"https://example.org/a/b".parse().unwrap(), content_type)
-    }
-
-    #[test]
-    fn links_resolve_against_the_base_element() {
-        let source = read(b"<title> A &amp;\nB</title><base href=/><a href='c?x=1&amp;y=2'>", "");
-        assert_eq!(source.title, "A & B");
-        assert_eq!(source.links[0].0, "https://example.org/c?x=1&y=2");
-    }
-
-    #[test]
-    fn a_query_keeps_the_encoding_of_its_page() {
-        let source = read(b"<a href='\xe9?q=\xe9'>", "text/html; charset=latin1");
-        assert_eq!(source.links[0].0, "https://example.org/a/%C3%A9?q=%E9");
-    }
-
-    proptest! {
-        #![proptest_config(crate::model::property_config())]
-
-        #[test]
-        fn a_link_is_found_whatever_follows_it(rest in prop::collection::vec(any::<u8>(), 0..200)) {
-            let source = read(&[b"<a href='https://example.org/x'>", &rest[..]].concat(), "text/html");
-            prop_assert_eq!(&source.links[0].0, "https://example.org/x");
+            _ => None,
         }
     }
+
+    /// Reads the file that was served at `url` as `mime`.
+    pub fn read(self, url: &Url, mime: &str, content: &[u8]) -> Named {
+        // Under any other type, replay leaves every variant for the player to choose from.
+        let is_pruned =
+            ["application/x-mpegurl", "application/vnd.apple.mpegurl", "application/dash+xml"]
+                .contains(&mime);
+        let (text, ..) = encoding_rs::UTF_8.decode(content);
+        match self {
+            Self::Css => Named { resources: read_css(&text, url), is_live: false },
+            Self::Hls => hls::read(&text, url, is_pruned),
+            Self::Dash => dash::read(&text, url, is_pruned),
+            Self::WebApp => Named { resources: web_app_icons(&text, url), is_live: false },
+        }
+    }
+}
+
+fn web_app_icons(text: &str, url: &Url) -> Vec<(Url, Expected)> {
+    let manifest: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    let icons = manifest["icons"].as_array().into_iter().flatten();
+    icons
+        .filter_map(|icon| Some((url.join(icon["src"].as_str()?).ok()?, Expected::Image)))
+        .collect()
 }

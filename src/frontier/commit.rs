@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::{Frontier, PLAIN_UNITS, RENDERED_UNITS, milliseconds, now};
+use super::{Frontier, PLAIN_UNITS, RENDERED_UNITS, milliseconds, now, traps};
 use crate::model::{
     Failure, Lease, Link, LinkKind, Outcome, PageResult, Problem, Reach, Skip, UrlId,
 };
+use crate::scope::actions::changes_something;
 use crate::scope::is_same_host;
 use crate::settings::ScopeKind;
 use crate::store::{Db, Result, Sighting, State};
@@ -23,6 +24,8 @@ struct Source {
     depth: u32,
     forwards: u32,
     reach: Reach,
+    /// Whether it only repeats earlier pages.
+    is_stale: bool,
 }
 
 impl Frontier {
@@ -71,7 +74,9 @@ impl Frontier {
                 tracing::info!(url, page = page.id, status = page.status, gaps, "captured");
                 db.add_page(id, &page, reach)?;
                 let depth = db.depth_of(id)?.unwrap_or(lease.depth);
+                let is_stale = self.settings.avoid_traps && traps::note_page(db, &landing, &page)?;
                 let source = Source {
+                    is_stale,
                     id,
                     url: landing,
                     links: page.links,
@@ -82,7 +87,12 @@ impl Frontier {
                 self.admit_links(db, lease.seed, source, is_disallowed)
             }
             Outcome::Failed(Problem { failure, detail }) if is_ours => {
-                tracing::warn!(url, reason = %failure, "failed: {url} ({detail})");
+                let hint = if failure == Failure::Tls && lease.depth == 0 {
+                    "; the site may speak only http://"
+                } else {
+                    ""
+                };
+                tracing::warn!(url, reason = %failure, "failed: {url} ({detail}{hint})");
                 db.set_state(id, State::Failed, Some(failure.into()), Some(&detail))
             }
             Outcome::Skipped(reason) if is_ours => {
@@ -143,7 +153,7 @@ impl Frontier {
         let mut sources = vec![first];
         while let Some(source) = sources.pop() {
             let is_wanted = source.depth == 0 || self.scope.covers(&source.url);
-            for Link { url, kind } in &source.links {
+            for Link { url, kind, text, .. } in &source.links {
                 // A forward is a redirect by other means, so it goes no deeper and may leave the scope.
                 let is_forward = *kind == LinkKind::Forward && source.forwards < MAX_FORWARDS;
                 if is_list && !is_forward {
@@ -159,6 +169,14 @@ impl Frontier {
                 let skip = self.scope.judge(url, depth, belongs_to_page).err();
                 let skip =
                     skip.or_else(|| (depth > 0 && is_disallowed(url)).then_some(Skip::Robots));
+                let is_risky =
+                    self.settings.browser_profile.is_some() && changes_something(url, text);
+                let skip = skip.or(is_risky.then_some(Skip::ChangesSomething));
+                let is_trap = skip.is_none()
+                    && source.is_stale
+                    && !belongs_to_page
+                    && traps::leads_deeper(db, url)?;
+                let skip = skip.or(is_trap.then_some(Skip::Trap));
                 let row = db.admit(
                     Sighting {
                         url,
@@ -173,7 +191,15 @@ impl Frontier {
                 if row.is_closer
                     && let Some((url, links, reach)) = db.links_of(row.id)?
                 {
-                    sources.push(Source { id: row.id, url, links, depth, forwards, reach });
+                    sources.push(Source {
+                        is_stale: false,
+                        id: row.id,
+                        url,
+                        links,
+                        depth,
+                        forwards,
+                        reach,
+                    });
                 }
             }
         }

@@ -3,6 +3,7 @@
 mod commit;
 mod ending;
 mod pace;
+mod traps;
 
 use std::sync::Arc;
 use std::time::Duration;

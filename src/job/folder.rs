@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use jiff::Timestamp;
 
+use super::naming::SeedSurvey;
 use super::{JobError, Summary, refusal};
 use crate::settings::{Layer, Settings};
 use crate::store::Store;
 
 pub(super) const SETTINGS: &str = "settings.yaml";
 pub(super) const SUMMARY: &str = "summary.json";
+/// Starts the comment that ends the settings, by which a changed seed file is noticed.
+const SEED_MARK: &str = "# digest of the seeds: ";
 const DATABASE: &str = "crawl.db";
 const LOG: &str = "crawl.log";
 const ARCHIVE: &str = "archive";
@@ -33,15 +36,15 @@ pub(super) fn final_summary(path: &Path) -> Option<Summary> {
 
 impl Folder {
     /// Takes the folder that `settings` name. If it is taken, and the name has placeholders, takes `NAME-2` and so on.
-    pub(super) fn claim(settings: &Settings, slug: &str) -> Result<Self, JobError> {
+    pub(super) fn claim(settings: &Settings, seeds: &SeedSurvey) -> Result<Self, JobError> {
         let (pattern, now) = (settings.output.to_string_lossy(), Timestamp::now());
         let filled = pattern
             .replace("{date}", &now.strftime("%F").to_string())
             .replace("{time}", &now.strftime("%H%M%S").to_string())
-            .replace("{name}", slug);
+            .replace("{name}", &seeds.slug);
         let mut path = PathBuf::from(&filled);
         for number in 2.. {
-            match Self::try_claim(&path, settings) {
+            match Self::try_claim(&path, settings, &seeds.digest) {
                 Err(JobError::Refused(_)) if filled != pattern => {
                     path = format!("{}-{number}", filled.trim_end_matches('/')).into();
                 }
@@ -51,7 +54,7 @@ impl Folder {
         unreachable!("the numbers do not run out")
     }
 
-    fn try_claim(path: &Path, settings: &Settings) -> Result<Self, JobError> {
+    fn try_claim(path: &Path, settings: &Settings, seed_digest: &str) -> Result<Self, JobError> {
         let refuse = |why: &str| {
             Err(refusal(format!("{} {why}. Choose another `--output`.", path.display())))
         };
@@ -65,15 +68,27 @@ impl Folder {
             return refuse("holds files that a crawl would overwrite");
         }
         let folder = Self::lock(path)?;
-        if path.join(SETTINGS).exists() {
+        let seed_mark = format!("{SEED_MARK}{seed_digest}");
+        if let Ok(text) = fs::read_to_string(path.join(SETTINGS)) {
             let earlier = Settings::from_layers([Layer::from_file(&path.join(SETTINGS))])?;
-            if let Some(key) = settings.first_difference_in_coverage(&earlier) {
+            let has_other_list = text.contains(SEED_MARK) && !text.contains(&seed_mark);
+            if let Some(key) =
+                settings.first_difference(&earlier).or(has_other_list.then(|| "seed_file".into()))
+            {
                 return refuse(&format!(
                     "holds an unfinished crawl with another `{key}`, which `copal resume` continues"
                 ));
             }
         }
+        folder.write(SETTINGS, format!("{}{seed_mark}\n", settings.to_yaml()).as_bytes())?;
         Ok(folder)
+    }
+
+    /// Rewrites the settings of a crawl that goes on with the same seeds.
+    pub(super) fn update_settings(&self, settings: &Settings) -> anyhow::Result<()> {
+        let earlier = fs::read_to_string(self.path.join(SETTINGS))?;
+        let seed_mark = earlier.find(SEED_MARK).map_or("", |at| &earlier[at..]);
+        self.write(SETTINGS, (settings.to_yaml() + seed_mark).as_bytes())
     }
 
     /// Takes a folder that holds a crawl.

@@ -1,6 +1,8 @@
 //! A whole job: claim a folder, crawl into it, package the result and sum it up.
 
+mod block_lists;
 mod folder;
+mod login;
 mod naming;
 mod package;
 mod summary;
@@ -13,17 +15,18 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use folder::Folder;
+pub use login::{Method, log_in};
 pub use summary::Summary;
 
 use self::naming::SeedSurvey;
 use crate::browser::{self, Chromium, Launcher, Pool};
-use crate::capture::{Identity, Ledger, Recorder, recover_warcs};
+use crate::capture::{BrowserProfile, Identity, Ledger, Login, Recorder, recover_warcs};
 use crate::crawl::Engine;
 pub use crate::crawl::{Controls, Progress};
 use crate::frontier::Frontier;
 use crate::model::EndReason;
 use crate::settings::{Layer, Mistakes, Settings};
-use crate::store::Store;
+use crate::store::{Counts, Store};
 use crate::visit::{RobotsCache, Visitor};
 
 /// Why a job did not start or did not end.
@@ -39,6 +42,13 @@ pub enum JobError {
 
 fn refusal(why: String) -> JobError {
     Mistakes(vec![why]).into()
+}
+
+/// Refuses, before anything starts, the files that the crawl would fail on.
+fn check_files(settings: &Settings) -> Result<(), JobError> {
+    let profile = settings.browser_profile.as_deref().map(BrowserProfile::load).transpose();
+    let checked = profile.and(browser::load_behaviors(&settings.behavior));
+    checked.map(drop).map_err(|error| refusal(format!("{error:#}")))
 }
 
 /// What is settled once a crawl's seeds are queued.
@@ -77,23 +87,27 @@ impl Job {
     /// Checks the request and claims its folder, which may hold an unfinished run of the same crawl.
     pub fn new(mut settings: Settings) -> Result<Self, JobError> {
         let seeds = SeedSurvey::take(&settings)?;
-        let chromium = browser::find_executable()?;
-        // The saved settings must still find the list when they are read from the crawl folder.
-        settings.seed_file =
-            settings.seed_file.map(std::path::absolute).transpose().map_err(anyhow::Error::from)?;
-        let folder = Folder::claim(&settings, &seeds.slug)?;
-        folder.write(folder::SETTINGS, settings.to_yaml().as_bytes())?;
+        let chromium = browser::find_executable(false)?;
+        settings.anchor_paths().map_err(anyhow::Error::from)?;
+        check_files(&settings)?;
+        let folder = Folder::claim(&settings, &seeds)?;
         Ok(Self { folder, settings: Arc::new(settings), chromium, seeds: Some(seeds) })
     }
 
-    /// Takes up the crawl in `path`, with the settings that it was started with.
-    pub fn resume(path: &Path) -> Result<Resumption, JobError> {
+    /// Takes up the crawl in `path`, with the settings that it was started with, or with a `new_profile`.
+    pub fn resume(path: &Path, new_profile: Option<&PathBuf>) -> Result<Resumption, JobError> {
         if let Some(summary) = folder::final_summary(path) {
             return Ok(Resumption::Finished(summary.into()));
         }
         let folder = Folder::reopen(path)?;
-        let settings = Settings::from_layers([Layer::from_file(&path.join(folder::SETTINGS))])?;
-        let chromium = browser::find_executable()?;
+        let mut settings = Settings::from_layers([Layer::from_file(&path.join(folder::SETTINGS))])?;
+        settings.browser_profile = new_profile.cloned().or(settings.browser_profile);
+        settings.anchor_paths().map_err(anyhow::Error::from)?;
+        check_files(&settings)?;
+        if new_profile.is_some() {
+            folder.update_settings(&settings)?;
+        }
+        let chromium = browser::find_executable(false)?;
         Ok(Resumption::Unfinished(
             Self { folder, settings: Arc::new(settings), chromium, seeds: None }.into(),
         ))
@@ -115,8 +129,13 @@ impl Job {
         recover_warcs(&store.lock(), &self.folder.archive())?;
         let mut frontier =
             Frontier::open(store.clone(), self.settings.clone()).map_err(anyhow::Error::from)?;
+        let verb = if store.lock().counts().is_ok_and(|counts| counts != Counts::default()) {
+            "Resuming"
+        } else {
+            "Crawling"
+        };
         let beginning = self.begin(&store, &mut frontier)?;
-        tracing::info!(target: NOTICE, "Crawling {} into {}", beginning.name, self.folder.path().display());
+        tracing::info!(target: NOTICE, "{verb} {} into {}", beginning.name, self.folder.path().display());
         tracing::info!(target: NOTICE, "Scope: {}", frontier.describe_scope());
         Ok(self.crawl(store, frontier, beginning, controls).await?)
     }
@@ -137,7 +156,7 @@ impl Job {
                 Ok(())
             }
         })?;
-        let SeedSurvey { name, slug, bad_lines } = seeds;
+        let SeedSurvey { name, slug, bad_lines, .. } = seeds;
         let fresh = Beginning { name, slug, started: Timestamp::now(), bad_seed_lines: bad_lines };
         let beginning =
             earlier.map_or(fresh, |earlier| Beginning { bad_seed_lines: bad_lines, ..earlier });
@@ -156,11 +175,19 @@ impl Job {
         controls: Controls,
     ) -> anyhow::Result<Summary> {
         let settings = &self.settings;
+        let (blocking, behaviors) =
+            (block_lists::load(settings).await?, browser::load_behaviors(&settings.behavior)?);
         let (launcher, chromium) =
-            Launcher::start(self.chromium.clone(), &settings.language).await?;
+            Launcher::start(self.chromium.clone(), &settings.main_language(), false).await?;
         if let Some(reason) = launcher.unsandboxed_because {
             tracing::warn!("Chromium runs without its sandbox: {reason}");
         }
+        let login = settings
+            .browser_profile
+            .as_deref()
+            .map(BrowserProfile::load)
+            .transpose()?
+            .map(Login::new);
         let identity = Identity::new(settings, chromium.major_version());
         let warcinfo = self.warcinfo(&beginning, &identity, &launcher, &chromium);
         let archive = self.folder.archive();
@@ -171,14 +198,23 @@ impl Job {
             warcinfo,
             settings.warc_size.0,
         )?);
-        let recorder = Arc::new(Recorder::new(ledger.clone(), identity, settings.clone()));
+        let recorder =
+            Arc::new(Recorder::new(ledger.clone(), identity, blocking, login, settings.clone()));
         let tabs =
             settings.tabs.map_or_else(browser::default_tab_count, |tabs| tabs.get() as usize);
         tracing::info!(tabs, chromium = chromium.version, "started");
         let visitor = Arc::new(Visitor {
             settings: settings.clone(),
             robots: RobotsCache::new(recorder.clone(), settings),
-            pool: Pool::new(launcher, chromium, recorder.clone(), settings.clone(), tabs),
+            pool: Pool::new(
+                launcher,
+                chromium,
+                recorder.clone(),
+                settings.clone(),
+                behaviors,
+                tabs,
+            ),
+            ytdlp: which::which("yt-dlp").ok(),
             recorder,
         });
 
@@ -191,6 +227,12 @@ impl Job {
             end_reason = EndReason::StorageFailed;
         }
         closed.context("cannot finish the WARC files")?;
+        if let (Some(login), Some(path)) = (&visitor.recorder.login, &settings.browser_profile)
+            && settings.save_profile
+            && end_reason != EndReason::LoginLost
+        {
+            login.profile().save(path).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
 
         let mut wacz = None;
         if end_reason != EndReason::StorageFailed {

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
 use crate::settings::{Mistakes, Settings};
@@ -13,15 +14,19 @@ pub(super) struct SeedSurvey {
     pub name: String,
     pub slug: String,
     pub bad_lines: u64,
+    /// Tells this list of seeds from any other.
+    pub digest: String,
 }
 
 impl SeedSurvey {
     pub fn take(settings: &Settings) -> Result<Self, Mistakes> {
         let (mut first, mut count, mut bad_lines, mut mistakes) =
             (None::<Url>, 0u64, 0, Vec::new());
+        let mut hasher = Sha256::new();
         let read = settings.for_each_seed(|seed| {
             match seed {
                 Ok(seed) => {
+                    hasher.update(seed.url.as_str());
                     first.get_or_insert(seed.url);
                     count += 1;
                 }
@@ -49,7 +54,7 @@ impl SeedSurvey {
                 (format!("{first}{more}"), slug(&first[Position::BeforeHost..Position::AfterPath]))
             }
         };
-        Ok(Self { name, slug, bad_lines })
+        Ok(Self { name, slug, bad_lines, digest: hex::encode(&hasher.finalize()[..8]) })
     }
 }
 

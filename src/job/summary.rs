@@ -53,7 +53,7 @@ pub struct Summary {
     pub wacz: Option<String>,
     /// The WARC files, relative to the folder.
     pub warcs: Vec<String>,
-    /// The first failed URLs and pages with gaps.
+    /// The first failed URLs, pages with gaps and error pages.
     pub problems: Vec<Trouble>,
     /// The crawl folder. It can be moved, so this is not stored.
     #[serde(skip)]
@@ -71,9 +71,9 @@ impl Summary {
     ) -> anyhow::Result<Self> {
         let (pages, warcs, mut problems) = (db.counts()?, db.warcs()?, Vec::new());
         db.each_trouble(MAX_LISTED_PROBLEMS, |trouble| {
-            problems.extend(
-                Some(trouble).filter(|trouble| trouble.state != <&str>::from(State::Skipped)),
-            );
+            problems.extend(Some(trouble).filter(|trouble| {
+                [State::Failed, State::Captured].map(<&str>::from).contains(&trouble.state.as_str())
+            }));
             Ok(())
         })?;
         Ok(Self {

@@ -6,7 +6,9 @@ mod reach;
 mod reason;
 
 pub use http::{Headers, Request, ResponseHead};
-pub use page::{Cookie, Lease, Link, LinkKind, Outcome, Page, PageResult, Resource, UrlId};
+pub use page::{
+    Cookie, FoundLink, Lease, Link, LinkKind, Outcome, Page, PageResult, Resource, UrlId, Via,
+};
 pub use reach::{AddressClass, Reach};
 pub use reason::{EndReason, Failure, Gap, Problem, Skip};
 

@@ -60,13 +60,63 @@ pub enum LinkKind {
     Forward,
 }
 
+/// How a link was found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    /// As an `a` or `area` element of the rendered page.
+    #[default]
+    Anchor,
+    /// As such an element that the page has since removed or changed.
+    Removed,
+    /// In an attribute such as `data-href`.
+    Attribute,
+    /// By pressing a control.
+    Click,
+    /// As a window that the page opened.
+    Popup,
+    /// As a refresh or a script's redirect.
+    Forward,
+    /// By a custom behaviour.
+    Behavior,
+    /// In the recorded HTML.
+    Source,
+    /// In a PDF file.
+    Pdf,
+}
+
+/// A link as a page gave it, before any rule has seen it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FoundLink {
+    /// Its absolute address, of any scheme.
+    pub address: String,
+    /// Its `type` attribute.
+    pub declared_type: String,
+    /// Its anchor text.
+    pub text: String,
+    /// How it was found.
+    pub via: Via,
+}
+
+impl FoundLink {
+    /// A link of which only the address is known.
+    pub fn bare(address: impl Into<String>, via: Via) -> Self {
+        Self { address: address.into(), via, ..Self::default() }
+    }
+}
+
 /// A URL that a page points at.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     /// Where to.
     pub url: Url,
-    /// How.
+    /// What the scope makes of it.
     pub kind: LinkKind,
+    /// Its anchor text.
+    pub text: String,
+    /// How it was found.
+    pub via: Via,
 }
 
 /// What became of one URL that a page loaded.
@@ -102,6 +152,8 @@ pub struct Page {
     pub text: String,
     /// Its links, from every frame.
     pub links: Vec<Link>,
+    /// Whether it loaded a resource whose payload the crawl did not have yet.
+    pub has_new_resources: bool,
     /// What copal gave up on.
     pub gaps: BTreeSet<Gap>,
 }

@@ -19,6 +19,12 @@ pub enum Skip {
     TooDeep,
     /// It is longer than servers commonly accept.
     UrlTooLong,
+    /// It looks as if it would log out or change something, and the crawl is logged in.
+    ChangesSomething,
+    /// It leads further into pages that bring nothing new.
+    Trap,
+    /// A `block_type` matches its media type.
+    BlockRule,
     /// The site's robots.txt disallows it.
     Robots,
     /// The site's robots.txt could not be read, which disallows everything.
@@ -56,6 +62,14 @@ pub enum Failure {
     HttpError,
     /// The server asked us to slow down.
     RateLimited,
+    /// The site showed a bot wall or a challenge.
+    Blocked,
+    /// The site asked to log in, although the crawl has a browser profile.
+    LoggedOut,
+    /// Its certificate is not trusted with the login.
+    Untrusted,
+    /// One of the user's block rules matches.
+    BlockRule,
     /// The tab or the whole browser died.
     Crashed,
     /// The crawl stopped before the request ended.
@@ -63,10 +77,10 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// Whether trying again may give another result.
+    /// Whether another visit may give another result. The recorder has retried a cut body already.
     pub fn is_transient(self) -> bool {
         use Failure::*;
-        matches!(self, Dns | Connection | Tls | Timeout | Cut | RateLimited | Crashed)
+        matches!(self, Dns | Connection | Tls | Timeout | RateLimited | Crashed)
     }
 }
 
@@ -108,6 +122,16 @@ pub enum Gap {
     FormNotSubmitted,
     /// One of its frames crashed or stopped answering.
     FrameLost,
+    /// One of its players gave no media.
+    MediaNotCaptured,
+    /// One of its streams is a broadcast, of which only the present part was kept.
+    LiveMedia,
+    /// A custom behaviour threw an error or overran.
+    BehaviorFailed,
+    /// A screenshot could not be taken.
+    ScreenshotFailed,
+    /// It is a PDF file whose links could not be read.
+    LinksNotRead,
     /// At least one of its resources has no whole record.
     MissingResources,
 }
@@ -137,6 +161,8 @@ pub enum EndReason {
     RobotsUnreachable,
     /// Sites that had answered stopped doing so, for most of the crawl.
     SiteUnreachable,
+    /// The browser profile's session has ended.
+    LoginLost,
     /// The crawl folder could not be written.
     StorageFailed,
     /// Chromium could not be started again.
@@ -153,6 +179,7 @@ impl EndReason {
                 | Interrupted
                 | RobotsUnreachable
                 | SiteUnreachable
+                | LoginLost
                 | StorageFailed
                 | BrowserFailed
         )

@@ -25,7 +25,11 @@ pub(super) struct Dialer {
 impl Dialer {
     pub fn new(settings: &Settings) -> Self {
         let patience = settings.request_timeout.0;
-        Self { guard: Guard::new(settings), tls: tls::Connector::new(), patience }
+        Self {
+            guard: Guard::new(settings),
+            tls: tls::Connector::new(&settings.trust_certificate),
+            patience,
+        }
     }
 
     pub async fn dial(

@@ -61,7 +61,7 @@ pub struct Reply {
 }
 
 enum Body {
-    Http1 { body: http1::Body, origin: Arc<Origin>, _lane: OwnedSemaphorePermit },
+    Http1 { body: http1::Body, origin: Arc<Origin>, lane: Option<OwnedSemaphorePermit> },
     Http2(http2::Body),
 }
 
@@ -70,11 +70,12 @@ impl Reply {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Problem> {
         match &mut self.body {
             Body::Http2(body) => body.chunk().await,
-            Body::Http1 { body, origin, .. } => {
+            Body::Http1 { body, origin, lane } => {
                 let chunk = body.chunk().await;
                 if let Some(connection) = body.take_reusable() {
                     origin.keep(connection, self.peer.clone());
                 }
+                lane.take_if(|_| !matches!(chunk, Ok(Some(_))));
                 chunk
             }
         }
@@ -111,11 +112,13 @@ impl Client {
     }
 
     /// Sends `request`, and waits up to `patience` for its head. Waiting for a lane does not count.
+    /// One that `is_secret` is not sent to a server whose certificate is not trusted.
     pub async fn send(
         &self,
         request: &Request,
         lanes: &Lanes,
         patience: Duration,
+        is_secret: bool,
     ) -> Result<Reply, Problem> {
         let key = request.url.origin();
         let Ok(origin) = self
@@ -130,13 +133,21 @@ impl Client {
             let lane = lanes.enter(key.clone()).await;
             let (connection, peer, is_reused) =
                 origin.connect(&self.dialer, request, may_reuse).await?;
+            if is_secret
+                && let Some(Session { certificate_error: Some(error), fingerprint, .. }) = &peer.tls
+            {
+                let why = format!(
+                    "{error}, so it is not given the login; `--trust-certificate {fingerprint}` overrules that"
+                );
+                return Err(Problem::new(Failure::Untrusted, why));
+            }
             let attempt = match connection {
                 Connection::Http1(connection) => {
                     let sent =
                         timeout(patience, connection.send(request)).await.map_err(silence)?;
                     let origin = origin.clone();
                     sent.map(|(sent, head, body)| {
-                        (sent, head, Body::Http1 { body, origin, _lane: lane })
+                        (sent, head, Body::Http1 { body, origin, lane: Some(lane) })
                     })
                 }
                 Connection::Http2(connection) => {

@@ -9,6 +9,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{
     ClientConfig, DigitallySignedStruct, ProtocolVersion, RootCertStore, SignatureScheme,
 };
+use sha2::{Digest, Sha256};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use url::Url;
@@ -24,15 +25,18 @@ pub struct Session {
     pub cipher_suite: String,
     /// Why a browser would not trust the certificate, if it would not.
     pub certificate_error: Option<String>,
+    /// The certificate's SHA-256 digest, in hex.
+    pub fingerprint: String,
 }
 
 pub(super) struct Connector {
     connector: TlsConnector,
     verifier: Arc<WebPkiServerVerifier>,
+    trusted: Vec<String>,
 }
 
 impl Connector {
-    pub fn new() -> Self {
+    pub fn new(trusted_fingerprints: &[String]) -> Self {
         let roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
@@ -45,7 +49,9 @@ impl Connector {
             .with_custom_certificate_verifier(Arc::new(JudgeLater(verifier.clone())))
             .with_no_client_auth();
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Self { connector: Arc::new(config).into(), verifier }
+        let trusted =
+            trusted_fingerprints.iter().map(|text| text.replace(':', "").to_lowercase()).collect();
+        Self { connector: Arc::new(config).into(), verifier, trusted }
     }
 
     /// Returns the stream, the session, and whether HTTP/2 was chosen.
@@ -63,10 +69,15 @@ impl Connector {
         let verdict = self.verifier.verify_server_cert(leaf, issuers, &name, &[], UnixTime::now());
         let suite = state.negotiated_cipher_suite().and_then(|suite| suite.suite().as_str());
         let is_current = state.protocol_version() == Some(ProtocolVersion::TLSv1_3);
+        let fingerprint = hex::encode(Sha256::digest(leaf));
         let session = Session {
             protocol: if is_current { "tls/1.3" } else { "tls/1.2" },
             cipher_suite: suite.unwrap_or_default().replace("TLS13_", "TLS_"),
-            certificate_error: verdict.err().map(|error| error.to_string()),
+            certificate_error: verdict
+                .err()
+                .filter(|_| !self.trusted.contains(&fingerprint))
+                .map(|error| error.to_string()),
+            fingerprint,
         };
         let is_http2 = state.alpn_protocol() == Some(b"h2");
         Ok((Box::new(stream), session, is_http2))

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::model::{Link, LinkKind};
+use crate::model::{FoundLink, Link, LinkKind, Via};
 use crate::settings::ScopeKind;
 
 const DOCUMENT_EXTENSIONS: [&str; 17] = [
@@ -37,15 +37,21 @@ pub fn page_url(mut url: Url, scope: ScopeKind) -> Option<Url> {
     Some(url)
 }
 
-/// A link to the absolute `address`, whose `type` attribute was `declared_type`.
-pub fn link(address: &str, declared_type: &str, scope: ScopeKind) -> Option<Link> {
+/// The link that the crawl makes of `found`, unless it leads to no web page.
+pub fn link(found: FoundLink, scope: ScopeKind) -> Option<Link> {
+    let FoundLink { address, declared_type, text, via } = found;
     let url = page_url(address.parse().ok()?, scope)?;
     let declared_type = declared_type.trim().to_ascii_lowercase();
     let is_document = DOCUMENT_TYPES.iter().any(|known| declared_type.starts_with(known))
         || extension(url.path()).is_some_and(|found| {
             DOCUMENT_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known))
         });
-    Some(Link { url, kind: if is_document { LinkKind::Document } else { LinkKind::Anchor } })
+    let kind = match via {
+        Via::Forward => LinkKind::Forward,
+        _ if is_document => LinkKind::Document,
+        _ => LinkKind::Anchor,
+    };
+    Some(Link { url, kind, text, via })
 }
 
 /// The file extension that `path` ends in. A version such as `3.11` is none.
@@ -61,6 +67,16 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    fn link(address: &str, declared_type: &str, scope: ScopeKind) -> Option<Link> {
+        super::link(
+            FoundLink {
+                declared_type: declared_type.into(),
+                ..FoundLink::bare(address, Via::Anchor)
+            },
+            scope,
+        )
+    }
 
     #[test]
     fn only_routes_keep_their_fragment() {

@@ -1,7 +1,9 @@
 //! URL rules: what counts as one page, which links are followed, and robots.txt.
 
+pub mod actions;
 mod links;
 mod robots;
+pub mod traps;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -58,7 +60,7 @@ impl Scope {
     pub fn root_after_redirect(&self, seed: &Url, landing: &Url) -> Option<String> {
         let root = self.root_of(landing)?;
         let widens = self.root_of(seed)?.starts_with(&root);
-        (is_same_host(seed, landing) && !self.covers(landing) && !widens).then_some(root)
+        (site_of(seed) == site_of(landing) && !self.covers(landing) && !widens).then_some(root)
     }
 
     /// Adds a root. Returns whether it is new.

@@ -42,6 +42,8 @@ pub struct Setting {
     pub kind: Kind,
     /// Whether it takes several values.
     pub is_list: bool,
+    /// Whether commas may separate those.
+    pub takes_commas: bool,
 }
 
 /// The JSON Schema of a config file.
@@ -82,21 +84,26 @@ fn describe(key: &str, property: &Value, group: &str) -> Setting {
     } else if let Some(choices) = item["oneOf"].as_array() {
         let explain = |choice: &Value| (text(&choice["const"]), text(&choice["description"]));
         (Kind::Choice(choices.iter().map(explain).collect()), "KIND")
-    } else if item["x-path"] == true {
+    } else if property["x-path"] == true {
         (Kind::Path, "PATH")
     } else {
         (Kind::Text, "TEXT")
     };
-    let default = &property["default"];
+    let default = if is_list { &property["default"][0] } else { &property["default"] };
     Setting {
         key: key.to_owned(),
         flag: (property["x-no-flag"] != true).then(|| key.replace('_', "-")),
         group: group.to_owned(),
         help: text(&property["description"]),
-        placeholder: item["x-value"].as_str().unwrap_or(placeholder).to_owned(),
-        default: (!default.is_null() && !is_list).then(|| text(default)),
+        placeholder: property["x-value"]
+            .as_str()
+            .or(item["x-value"].as_str())
+            .unwrap_or(placeholder)
+            .to_owned(),
+        default: (!default.is_null()).then(|| text(default)),
         kind,
         is_list,
+        takes_commas: property["x-commas"] == true,
     }
 }
 

@@ -77,6 +77,10 @@ impl Layer {
     }
 
     fn assign(&mut self, setting: &Setting, text: &str, place: &str, base: &Path) {
+        if let Some((first, rest)) = text.split_once(',').filter(|_| setting.takes_commas) {
+            self.assign(setting, first, place, base);
+            return self.assign(setting, rest, place, base);
+        }
         let key = &setting.key;
         match (checked_value(setting, text, base), self.values.get_mut(key)) {
             (Err(why), _) => self.mistakes.push(format!("{place}: bad value for `{key}`: {why}")),
@@ -118,10 +122,15 @@ impl Settings {
         } else if self
             .contact
             .iter()
+            .chain(&self.user_agent)
             .flat_map(|text| text.chars())
             .any(|c| !(' '..='~').contains(&c))
         {
             Err("it goes into a header, so it must be one line of ASCII".into())
+        } else if self.bot_name.is_empty()
+            || !self.bot_name.chars().all(|c| c.is_ascii_alphabetic() || c == '_' || c == '-')
+        {
+            Err("robots.txt allows only letters, `-` and `_` in a name".into())
         } else {
             Ok(())
         }
@@ -169,6 +178,7 @@ fn checked_value(setting: &Setting, text: &str, base: &Path) -> Result<Value, St
             json!(word)
         }
         Kind::Path if word.is_empty() => return Err("the path is empty".into()),
+        Kind::Path if text.contains("://") => json!(text.trim()),
         Kind::Path => json!(base.join(text).to_string_lossy()),
         Kind::Text => json!(text.trim()),
     };
@@ -199,7 +209,10 @@ fn read_entries(path: &Path) -> Result<Vec<Entry>, String> {
     let text = text.trim_start_matches('\u{feff}');
     let entries = serde_saphyr::from_str::<Option<Entries>>(text).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
-        format!("{name}:{line}: {}", error.without_snippet())
+        format!(
+            "{name}:{line}: {}. Text with `*`, `\\` or `: ` in it needs 'single quotes'.",
+            error.without_snippet()
+        )
     })?;
     Ok(entries.map_or(Vec::new(), |entries| entries.0))
 }
@@ -299,7 +312,7 @@ mod tests {
     fn scalars_stay_as_they_were_typed() {
         let settings =
             load("language: no\nname: 1.10\nMax-Pages: 5\nexclude: /x\ntitle:\n").unwrap();
-        assert_eq!(settings.language.to_string(), "no");
+        assert_eq!(settings.main_language().to_string(), "no");
         assert_eq!(settings.name.as_deref(), Some("1.10"));
         assert_eq!(settings.max_pages.map(u64::from), Some(5));
         assert_eq!((settings.exclude.len(), settings.title), (1, None));

@@ -4,6 +4,7 @@
 //! the YAML keys, flags, help and reference come from that schema.
 
 mod catalog;
+mod device;
 mod load;
 mod seeds;
 mod values;
@@ -15,6 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use catalog::{Kind, Setting, catalog, reference, schema};
+pub use device::{Device, Screen, TimeZone};
 pub use load::{Layer, Mistakes};
 pub use seeds::{BadLine, Seed, SeedUrl};
 pub use values::{AddressRange, Depth, HostOverride, Language, Pattern, Rate, Size, Span};
@@ -64,6 +66,8 @@ pub struct Settings {
     pub depth: Depth,
     /// Whether robots.txt applies to the pages that links lead to.
     pub robots: RobotsMode,
+    /// Stop following calendars, growing paths and session ids once they bring nothing new.
+    pub avoid_traps: bool,
 
     /// Stop after capturing this many pages.
     #[schemars(extend("x-group" = "Limits"))]
@@ -84,8 +88,19 @@ pub struct Settings {
     /// How many pages are rendered at once. By default, what the CPU and memory allow.
     #[schemars(extend("x-group" = "Browser"))]
     pub tabs: Option<NonZeroU32>,
-    /// The browser's language, such as `de-DE`.
-    pub language: Language,
+    /// The browser's language, such as `de-DE`. Several, as in `de,fr`, give one crawl each.
+    #[schemars(extend("x-commas" = true))]
+    pub language: Vec<Language>,
+    /// The screen to show pages on: `desktop`, `laptop`, `wide`, `tablet` or `mobile`.
+    pub device: Device,
+    /// The browser's time zone, such as `Europe/Berlin`. By default, this machine's.
+    pub time_zone: Option<TimeZone>,
+    /// The whole user agent, instead of Chrome's with the bot name added.
+    pub user_agent: Option<String>,
+    /// The crawler's name in the user agent and in robots.txt.
+    pub bot_name: String,
+    /// Accept and send cookies.
+    pub cookies: bool,
     /// The longest wait for a page to answer, and then to load.
     pub page_timeout: Span,
     /// The longest time spent on scrolling and late content after a page has loaded.
@@ -94,8 +109,47 @@ pub struct Settings {
     pub request_timeout: Span,
     /// Extra time to stay on each page after its behaviours.
     pub page_delay: Span,
+
+    /// A session that `copal login` saved.
+    #[schemars(extend("x-group" = "Login", "x-value" = "FILE", "x-path" = true))]
+    pub browser_profile: Option<PathBuf>,
+    /// Write the session's refreshed cookies back to that file at the end.
+    pub save_profile: bool,
+    /// Trust the certificate with this SHA-256 fingerprint with passwords and sessions.
+    #[schemars(extend("x-value" = "SHA256"))]
+    pub trust_certificate: Vec<String>,
+
     /// Scroll every page and frame to its end.
+    #[schemars(extend("x-group" = "Behaviours"))]
     pub autoscroll: bool,
+    /// Open tabs, details and "load more", start players, and find the links that only scripts know.
+    pub click: bool,
+    /// Fetch what markup, styles and playlists name but the page does not load.
+    pub autofetch: bool,
+    /// How consent dialogs are answered.
+    pub consent: ConsentChoice,
+    /// A behaviour of your own: a JavaScript file, or a folder of them.
+    #[schemars(extend("x-value" = "FILE", "x-path" = true))]
+    pub behavior: Vec<PathBuf>,
+    /// Pictures to take of each page.
+    #[schemars(extend("x-commas" = true))]
+    pub screenshot: Vec<Screenshot>,
+    /// Keep each page's rendered DOM too.
+    pub save_dom: bool,
+
+    /// Load images.
+    #[schemars(extend("x-group" = "Blocking"))]
+    pub images: bool,
+    /// Block the advertising and malware hosts of Steven Black's list, which is downloaded once.
+    pub block_ads: bool,
+    /// Block the hosts in this hosts file or plain list, given as a path or URL.
+    #[schemars(extend("x-value" = "LIST", "x-path" = true))]
+    pub block_list: Vec<PathBuf>,
+    /// Block a page's resources whose URL matches this regular expression.
+    pub block_url: Vec<Pattern>,
+    /// Keep no response of this media type, such as `video` or `application/zip`.
+    #[schemars(extend("x-value" = "TYPE", "x-commas" = true))]
+    pub block_type: Vec<String>,
 
     /// Connect to this address instead of looking the host up.
     #[schemars(extend("x-group" = "Network and files"))]
@@ -124,6 +178,7 @@ impl Default for Settings {
             exclude: Vec::new(),
             depth: Depth(Some(100)),
             robots: RobotsMode::Obey,
+            avoid_traps: true,
             max_pages: None,
             time_limit: None,
             size_limit: None,
@@ -132,12 +187,31 @@ impl Default for Settings {
             rate: Rate(Some(3.0)),
             retries: 2,
             tabs: None,
-            language: Language::default(),
+            language: vec![Language::default()],
+            device: Device::default(),
+            time_zone: None,
+            user_agent: None,
+            bot_name: "copal".into(),
+            cookies: true,
             page_timeout: Span::seconds(90),
             behavior_timeout: Span::seconds(90),
             request_timeout: Span::seconds(10),
             page_delay: Span::seconds(0),
+            browser_profile: None,
+            save_profile: false,
+            trust_certificate: Vec::new(),
             autoscroll: true,
+            click: true,
+            autofetch: true,
+            consent: ConsentChoice::Auto,
+            behavior: Vec::new(),
+            screenshot: Vec::new(),
+            save_dom: false,
+            images: true,
+            block_ads: false,
+            block_list: Vec::new(),
+            block_url: Vec::new(),
+            block_type: Vec::new(),
             resolve: Vec::new(),
             allow_address: Vec::new(),
             warc_size: Size(1_000_000_000),
@@ -174,7 +248,66 @@ pub enum RobotsMode {
     Ignore,
 }
 
+/// How consent dialogs are answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ConsentChoice {
+    /// Accept, since rejecting hides content, but reject when logged in.
+    Auto,
+    /// Accept everything.
+    Accept,
+    /// Accept only what is necessary.
+    Reject,
+    /// Leave the dialog as it is.
+    Ignore,
+}
+
+/// A picture of a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Screenshot {
+    /// The first screen, 640 pixels wide.
+    Thumbnail,
+    /// The first screen.
+    View,
+    /// The whole page, up to 16,384 pixels down.
+    FullPage,
+}
+
 impl Settings {
+    /// The language of a crawl that [`Self::for_each_language`] gave.
+    pub fn main_language(&self) -> Language {
+        self.language.first().cloned().unwrap_or_default()
+    }
+
+    /// One crawl for each language. One URL can differ by language, so they cannot share an archive.
+    pub fn for_each_language(self) -> Vec<Self> {
+        if self.language.len() < 2 {
+            return vec![self];
+        }
+        let only = |language: &Language| {
+            let output =
+                format!("{}-{language}", self.output.to_string_lossy().trim_end_matches('/'))
+                    .into();
+            Self { language: vec![language.clone()], output, ..self.clone() }
+        };
+        self.language.iter().map(only).collect()
+    }
+
+    /// Makes the paths absolute, so that they hold when the settings are read from the crawl folder.
+    pub fn anchor_paths(&mut self) -> std::io::Result<()> {
+        let paths = self
+            .seed_file
+            .iter_mut()
+            .chain(&mut self.browser_profile)
+            .chain(&mut self.behavior)
+            .chain(&mut self.block_list);
+        for path in paths.filter(|path| !path.to_string_lossy().contains("://")) {
+            *path = std::path::absolute(&path)?;
+        }
+        Ok(())
+    }
+
     /// A config file that repeats this crawl.
     pub fn to_yaml(&self) -> String {
         let mut values = self.to_map();
@@ -184,12 +317,17 @@ impl Settings {
         serde_saphyr::to_string(&values).expect("settings are plain values")
     }
 
-    /// The first setting that chooses other pages than `earlier` did, if any.
-    pub fn first_difference_in_coverage(&self, earlier: &Self) -> Option<&'static str> {
-        let (ours, theirs) = (self.to_map(), earlier.to_map());
-        ["seeds", "seed_file", "scope", "include", "exclude", "depth", "robots", "language"]
+    /// The first setting that makes this another crawl than `earlier`. The pace alone does not.
+    pub fn first_difference(&self, earlier: &Self) -> Option<String> {
+        const PACE: [&str; 6] = ["output", "rate", "tabs", "retries", "strict", "browser_profile"];
+        let theirs = earlier.to_map();
+        let differs = |key: &str, value| {
+            !PACE.contains(&key) && !key.ends_with("timeout") && theirs[key] != value
+        };
+        self.to_map()
             .into_iter()
-            .find(|key| ours[*key] != theirs[*key])
+            .find(|(key, value)| differs(key, value.clone()))
+            .map(|(key, _)| key)
     }
 
     fn to_map(&self) -> serde_json::Map<String, serde_json::Value> {

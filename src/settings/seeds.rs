@@ -27,7 +27,7 @@ impl FromStr for SeedUrl {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
         if text.contains(['\t', '\n', '\u{fffd}']) || text.contains(" http") {
-            return Err("expected one URL, in UTF-8 and with nothing after it".into());
+            return Err("expected one URL by itself, in UTF-8".into());
         }
         let has_scheme = text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains('/'));
         let parsed = if has_scheme { text.parse() } else { format!("https://{text}").parse() };
@@ -130,14 +130,17 @@ fn next_line(reader: &mut impl BufRead) -> io::Result<Option<String>> {
 }
 
 fn parse_line(line: &str, is_table: bool) -> Option<Result<Seed, String>> {
-    let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}' || c == '\u{1a}');
+    let line =
+        line.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{200b}\u{1a},;".contains(c));
     let line = line.split(" #").next()?.trim_end();
     let unquoted = line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     let unquoted = unquoted.filter(|inner| !inner.contains('"'));
     if line.starts_with('#') || unquoted.unwrap_or(line).is_empty() {
         return None;
     }
-    if is_table && unquoted.is_none() && line.contains([',', ';']) {
+    let has_words_after =
+        line.split_once([',', ';']).is_some_and(|(_, rest)| is_table || rest.contains(' '));
+    if has_words_after && unquoted.is_none() {
         return Some(Err("several columns; expected one URL a line".into()));
     }
     Some(unquoted.unwrap_or(line).parse().map(|SeedUrl(url)| {

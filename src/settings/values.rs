@@ -165,6 +165,15 @@ impl FromStr for Pattern {
         if text.is_empty() {
             return Err("an empty pattern would match every URL".into());
         }
+        let is_list = text
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+            .is_some_and(|inner| inner.contains(',') && !inner.contains(']'));
+        if is_list {
+            return Err(
+                "this would match any one of its characters; give each pattern by itself".into()
+            );
+        }
         Regex::new(text).map(Self).map_err(|error| {
             let explanation = error.to_string();
             let cause = explanation.rsplit("error: ").next().unwrap_or_default();

@@ -29,6 +29,30 @@ impl Db {
         )
     }
 
+    /// Keeps a page's fingerprint. Returns whether it is new.
+    pub fn add_fingerprint(&self, value: i64) -> Result<bool> {
+        self.run("INSERT OR IGNORE INTO fingerprints VALUES (?)", [value])
+            .map(|()| self.0.changes() > 0)
+    }
+
+    /// Lengthens or ends the run of stale pages of one URL shape.
+    pub fn note_shape(&self, shape: &str, is_stale: bool) -> Result<()> {
+        let sql = match is_stale {
+            true => {
+                "INSERT INTO stale_runs VALUES (?, 1) ON CONFLICT DO UPDATE SET length = length + 1"
+            }
+            false => "DELETE FROM stale_runs WHERE shape = ?",
+        };
+        self.run(sql, [shape])
+    }
+
+    /// The length of that run.
+    pub fn stale_run(&self, shape: &str) -> Result<u32> {
+        Ok(self
+            .first("SELECT length FROM stale_runs WHERE shape = ?", [shape], |row| row.get(0))?
+            .unwrap_or(0))
+    }
+
     /// A captured page's address and links, and what those may dial.
     pub fn links_of(&self, url: UrlId) -> Result<Option<(Url, Vec<Link>, Reach)>> {
         self.first(

@@ -38,12 +38,13 @@ impl Db {
         at: &Location,
     ) -> Result<()> {
         self.run(
-            "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 &entry.url,
                 entry.date.to_string(),
                 entry.status,
                 &entry.mime,
+                !entry.is_truncated,
                 payload,
                 &entry.record_id,
                 serial,
@@ -67,10 +68,10 @@ impl Db {
         )
     }
 
-    /// What the latest record of `url` says, if there is one.
+    /// What the latest whole record of `url` says, if there is one.
     pub fn recorded_resource(&self, url: &str) -> Result<Option<Resource>> {
         self.first(
-            "SELECT status, mime FROM records WHERE url = ? ORDER BY rowid DESC LIMIT 1",
+            "SELECT status, mime FROM records WHERE url = ? AND is_whole ORDER BY rowid DESC LIMIT 1",
             [url],
             |row| Ok(Resource { status: row.get(0)?, mime: row.get(1)?, error: None }),
         )

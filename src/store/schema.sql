@@ -66,6 +66,10 @@ CREATE TABLE pages (
     text TEXT NOT NULL
 );
 
+-- What pages have said so far, and how many in a row of each URL shape said nothing new.
+CREATE TABLE fingerprints (value INTEGER PRIMARY KEY);
+CREATE TABLE stale_runs (shape TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT ROWID;
+
 -- `length` is how much of the file is synced and described by the rows here.
 CREATE TABLE warcs (id INTEGER PRIMARY KEY, name TEXT NOT NULL, length INTEGER NOT NULL);
 
@@ -74,6 +78,7 @@ CREATE TABLE records (
     date TEXT NOT NULL,
     status INTEGER,
     mime TEXT,
+    is_whole INTEGER NOT NULL,
     payload TEXT, -- digest and coding, if revisits may refer to this record
     id TEXT NOT NULL,
     warc INTEGER NOT NULL,

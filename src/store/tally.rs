@@ -31,7 +31,7 @@ pub struct Counts {
 pub struct Trouble {
     /// The URL.
     pub url: String,
-    /// `failed`, `skipped` or `captured`.
+    /// `failed`, `captured`, `skipped` or `queued`.
     pub state: String,
     /// The reason's code. For a captured page, those of its gaps.
     pub reason: String,
@@ -108,7 +108,7 @@ impl Db {
         Ok(self.first(sql, [], |row| unsigned(row, 0))?.unwrap_or(0))
     }
 
-    /// Hands every failed URL, page with gaps and skipped URL to `each`, in that order, up to `most`.
+    /// Hands every failed URL, page with gaps, error page and unvisited URL to `each`, in that order, up to `most`.
     pub fn each_trouble(
         &self,
         most: u64,
@@ -118,8 +118,11 @@ impl Db {
                        SELECT id, reason FROM urls WHERE state = 'failed'
                        UNION ALL SELECT url, (SELECT group_concat(value, ', ') FROM json_each(gaps))
                            FROM pages WHERE gaps != '[]'
-                       UNION ALL SELECT id, reason FROM urls WHERE state = 'skipped')
-                   SELECT urls.url, urls.state, trouble.reason, urls.detail, referrer.url
+                       UNION ALL SELECT url, 'status_' || status FROM pages WHERE status >= 400
+                       UNION ALL SELECT id, coalesce(reason, 'not_visited') FROM urls
+                           WHERE state NOT IN ('failed', 'captured', 'redirected'))
+                   SELECT urls.url, iif(trouble.reason = 'not_visited', 'queued', urls.state),
+ trouble.reason, urls.detail, referrer.url
                    FROM trouble CROSS JOIN urls ON urls.id = trouble.id
                    LEFT JOIN urls AS referrer ON referrer.id = urls.referrer";
         let sql = &format!("{sql} LIMIT {}", most.min(i64::MAX as u64));

@@ -70,11 +70,12 @@ impl Db {
         let (seed, referrer) = from.unzip();
         let state: &str = if skip.is_some() { State::Skipped } else { State::Queued }.into();
         let (reason, reach) = (skip.map(<&str>::from), <&str>::from(reach));
-        let known =
-            self.first("SELECT id, state, depth FROM urls WHERE url = ?", [url.as_str()], |row| {
-                Ok((row.get(0)?, parsed(row, 1)?, row.get::<_, u32>(2)?))
-            })?;
-        let Some((id, was, known_depth)) = known else {
+        let known = self.first(
+            "SELECT id, state, depth, reason IS 'changes_something' FROM urls WHERE url = ?",
+            [url.as_str()],
+            |row| Ok((row.get(0)?, parsed(row, 1)?, row.get::<_, u32>(2)?, row.get::<_, bool>(3)?)),
+        )?;
+        let Some((id, was, known_depth, is_risky)) = known else {
             let host = self.host_id(url)?;
             self.run(
                 "INSERT INTO urls (url, host, state, reason, depth, seed, referrer, forwards, reach)
@@ -84,7 +85,8 @@ impl Db {
             return Ok(Admission { id: self.0.last_insert_rowid(), was: None, is_closer: false });
         };
         let is_closer = depth < known_depth;
-        if was == State::Skipped && skip.is_none() {
+        // Another link's harmless wording does not make the same URL safe.
+        if was == State::Skipped && skip.is_none() && !is_risky {
             self.run(
                 "UPDATE urls SET state = 'queued', reason = NULL, detail = NULL,
                      depth = ?, seed = ?, referrer = ?, forwards = ?, reach = ? WHERE id = ?",

@@ -3,8 +3,12 @@
 //! The document is fetched directly first, hop by hop under the crawl's rules.
 //! A tab is taken only if it turns out to be a page, and is served the recording.
 
+mod named;
+mod players;
 mod robots;
+mod session;
 mod summary;
+mod walls;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -14,12 +18,14 @@ use http::Method;
 use url::Url;
 
 pub use robots::RobotsCache;
+pub use session::shows_session;
 
 use crate::browser::{Document, Pool, PoolError, Rendering};
 use crate::capture::{Jar, Purpose, Recorder, Response, Traffic};
 use crate::model::{
     Failure, Gap, Headers, Lease, Outcome, PageResult, Problem, Reach, Request, ResponseHead, Skip,
 };
+use crate::scope::actions::changes_something;
 use crate::scope::{is_excluded, page_url};
 use crate::settings::Settings;
 use crate::store::State;
@@ -43,6 +49,8 @@ pub struct Visitor {
     pub pool: Pool,
     /// Each origin's robots.txt.
     pub robots: RobotsCache,
+    /// yt-dlp, if it is installed.
+    pub ytdlp: Option<std::path::PathBuf>,
 }
 
 /// A visit that is under way.
@@ -61,7 +69,9 @@ impl Visitor {
     pub async fn visit(&self, lease: &Lease) -> anyhow::Result<PageResult> {
         let traffic = Traffic::new();
         let _abandon = traffic.abandoned.clone().drop_guard();
-        let (jar, url) = (Jar::new(&lease.cookies), lease.url.clone());
+        let login = self.recorder.login.as_ref();
+        let at_start = login.map_or_else(|| lease.cookies.clone(), |login| login.profile().cookies);
+        let (jar, url) = (Jar::new(&at_start), lease.url.clone());
         let mut visit = Visit { visitor: self, lease, traffic, jar, url, reach: lease.reach };
         let outcome = visit.run().await?;
         // By now the rules for the page's links are known too, so those need not be queued to be refused.
@@ -71,13 +81,12 @@ impl Visitor {
             }
             _ => None,
         };
-        Ok(PageResult {
-            landing: visit.url,
-            reach: visit.reach,
-            outcome,
-            cookies: visit.jar.cookies(),
-            crawl_delay,
-        })
+        let mut cookies = visit.jar.cookies();
+        if let Some(login) = login {
+            // They stay in memory, and out of the store.
+            login.update(&at_start, &std::mem::take(&mut cookies));
+        }
+        Ok(PageResult { landing: visit.url, reach: visit.reach, outcome, cookies, crawl_delay })
     }
 }
 
@@ -104,15 +113,21 @@ impl Visit<'_> {
             };
             match rendering.as_ref().and_then(|rendering| self.take_cookies(rendering)) {
                 Some(destination) if handovers.next().is_some() => self.url = destination,
+                _ if self.traffic.marks().saw_cut && self.may_retry() => {
+                    let problem = Problem::new(
+                        Failure::Cut,
+                        "a resource broke off while the page was using it",
+                    );
+                    return Ok(Outcome::Retry { problem, pause_host: None });
+                }
                 _ => {
-                    let page = summary::conclude(
-                        self.visitor,
-                        &self.url,
-                        &response,
-                        rendering,
-                        &self.traffic,
-                    )
-                    .await;
+                    let page = self.conclude(&response, rendering).await;
+                    // It is the page that was asked for that must be visited again, not the form or wall that it led to.
+                    if page.as_ref().is_err_and(|problem| {
+                        matches!(problem.failure, Failure::LoggedOut | Failure::Blocked)
+                    }) {
+                        self.url = self.lease.url.clone();
+                    }
                     return Ok(page.map_or_else(Outcome::Failed, Outcome::Captured));
                 }
             }
@@ -141,12 +156,14 @@ impl Visit<'_> {
             !before.iter().any(|old| old.name == name && old.value == value)
         };
         let destination = page_url(
-            rendering.early_destination.as_ref()?.parse().ok()?,
+            rendering.findings.as_ref()?.early_destination.as_ref()?.parse().ok()?,
             self.visitor.settings.scope,
         )?;
         let is_gate = after.iter().any(|cookie| is_new(&cookie.name, &cookie.value));
-        (is_gate && !is_excluded(&self.visitor.settings.exclude, &destination))
-            .then_some(destination)
+        (is_gate
+            && self.visitor.settings.cookies
+            && !is_excluded(&self.visitor.settings.exclude, &destination))
+        .then_some(destination)
     }
 
     /// Fetches hop after hop, up to a response that is worth keeping as a page or file.
@@ -176,9 +193,14 @@ impl Visit<'_> {
             if is_excluded(&settings.exclude, &self.url) {
                 return Err(Outcome::Skipped(Skip::Excluded).into());
             }
+            if recorder.login.is_some() && changes_something(&self.url, "") {
+                return Err(Outcome::Skipped(Skip::ChangesSomething).into());
+            }
             let state = recorder.ledger.store().lock().state_of(&self.url);
+            // With a login, landing on a known page may mean having been sent to log in.
             if state.map_err(|error| Outcome::Failed(recorder.ledger.fail(error)))?
                 == Some(State::Captured)
+                && recorder.login.is_none()
             {
                 return Err(Outcome::AlreadyCaptured.into());
             }
@@ -211,6 +233,9 @@ impl Visit<'_> {
         let problem = |failure| Problem::new(failure, format_args!("status {status}"));
         let asked_pause = retry_after(&response.head.headers);
         let outcome = match status {
+            400.. if let Some(sign) = walls::sign_of_wall(&response.head, "", "") => {
+                Outcome::Failed(Problem::new(Failure::Blocked, sign))
+            }
             429 => self.give_up(
                 problem(Failure::RateLimited),
                 asked_pause.or(Some(Duration::from_secs(5))),
@@ -218,6 +243,7 @@ impl Visit<'_> {
             502..=504 if self.may_retry() => {
                 Outcome::Retry { problem: problem(Failure::HttpError), pause_host: asked_pause }
             }
+            401 if self.visitor.recorder.login.is_some() => return Ok(()),
             400.. if !is_page(response) => Outcome::Failed(problem(Failure::HttpError)),
             _ => return Ok(()),
         };
@@ -229,7 +255,9 @@ impl Visit<'_> {
     }
 
     fn give_up(&self, problem: Problem, pause_host: Option<Duration>) -> Outcome {
-        if problem.failure.is_transient() && self.may_retry() {
+        if problem.failure == Failure::BlockRule {
+            Outcome::Skipped(Skip::BlockRule)
+        } else if problem.failure.is_transient() && self.may_retry() {
             Outcome::Retry { problem, pause_host }
         } else {
             Outcome::Failed(problem)
@@ -237,7 +265,8 @@ impl Visit<'_> {
     }
 }
 
-fn get(url: &Url, headers: Headers, reach: Reach) -> Request {
+/// A request without a body.
+pub fn get(url: &Url, headers: Headers, reach: Reach) -> Request {
     Request { method: Method::GET, url: url.clone(), headers, body: Bytes::new(), reach }
 }
 

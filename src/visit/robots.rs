@@ -12,7 +12,6 @@ use crate::model::{Failure, Problem, Reach};
 use crate::scope::Robots;
 use crate::settings::{RobotsMode, ScopeKind, Settings};
 
-const AGENT: &str = "copal";
 const KEPT_ORIGINS: usize = 4096;
 const MAX_REDIRECTS: usize = 5;
 const RULES_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -28,6 +27,7 @@ struct Reading {
 pub struct RobotsCache {
     recorder: Arc<Recorder>,
     readings: Cache<Origin, Arc<Reading>>,
+    agent: String,
     applies: bool,
     retries: u32,
 }
@@ -37,7 +37,13 @@ impl RobotsCache {
     pub fn new(recorder: Arc<Recorder>, settings: &Settings) -> Self {
         // A list crawl finds no pages of its own, so there is nothing for the rules to bind.
         let applies = settings.robots == RobotsMode::Obey && settings.scope != ScopeKind::Page;
-        Self { recorder, readings: Cache::new(KEPT_ORIGINS), applies, retries: settings.retries }
+        Self {
+            recorder,
+            readings: Cache::new(KEPT_ORIGINS),
+            agent: settings.bot_name.clone(),
+            applies,
+            retries: settings.retries,
+        }
     }
 
     /// Whether `url` may be requested, or why its robots.txt cannot be read.
@@ -106,7 +112,10 @@ impl RobotsCache {
             ) {
                 (_, Some(target)) => (url, reach) = (target, response.class.into()),
                 (200..300, _) => {
-                    return Ok(Robots::parse(&response.content(Robots::MAX_BYTES as u64), AGENT));
+                    return Ok(Robots::parse(
+                        &response.content(Robots::MAX_BYTES as u64),
+                        &self.agent,
+                    ));
                 }
                 (status @ (429 | 500..), _) => {
                     return Err(Problem::new(Failure::HttpError, format_args!("status {status}")));

@@ -32,6 +32,20 @@ fn a_news_site_is_whole_and_its_records_name_the_connection() {
 }
 
 #[test]
+fn every_way_of_hiding_content_is_captured() {
+    assert_eq!(prove(&["cases"]).summary()["end_reason"], "finished");
+}
+
+#[test]
+fn so_are_the_same_ways_in_other_forms() {
+    let forms = repository("tests/proving/site/forms.mjs");
+    assert_eq!(
+        prove(&["cases", "--cases", forms.to_str().unwrap()]).summary()["end_reason"],
+        "finished"
+    );
+}
+
+#[test]
 fn a_client_rendered_shop_is_whole_and_replays() {
     let crawl = prove(&["shop", "--pages=21"]);
     let page = crawl.pages().remove(0);

@@ -134,12 +134,29 @@ fn a_running_finished_or_different_crawl_is_never_touched() {
 
     site.leaves(&["/hold"]);
     crawl.run(&[&site.url("/another")]).expect(2).says("another `seeds`");
-    crawl.run(&[&seed]).expect(0);
+    crawl.run(&[&seed, "--operator=Someone"]).expect(2).says("another `operator`");
+    crawl.run(&[&seed]).expect(0).says("Resuming");
     let (wacz, requests) = (fs::read(crawl.wacz()).unwrap(), site.log().len());
     crawl.run(&[&seed]).expect(2).says("finished crawl");
     crawl.copal(&["resume", "out"]).expect(0).says("is finished");
     assert_eq!((fs::read(crawl.wacz()).unwrap(), site.log().len()), (wacz, requests));
     crawl.copal(&["resume", "tmp"]).expect(2).says("not a crawl folder");
+}
+
+#[test]
+fn a_signal_that_arrives_twice_counts_once_and_a_changed_list_is_another_crawl() {
+    let (site, crawl) = (site_of(50), Crawl::new());
+    crawl.write("list.txt", site.url("/0"));
+    let arguments = ["--seed-file=list.txt", "--scope=host", "--rate", "5"];
+    let running = crawl.start(&arguments);
+    crawl.wait_for_pages(2);
+    running.signal(Signal::INT);
+    running.signal(Signal::TERM);
+    running.wait().expect(3);
+    assert!(crawl.rows("reports/problems.jsonl").iter().any(|row| row["reason"] == "not_visited"));
+
+    crawl.write("list.txt", site.url("/1"));
+    crawl.run(&arguments).expect(2).says("another `seed_file`");
 }
 
 #[test]

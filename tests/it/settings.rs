@@ -22,6 +22,10 @@ fn every_mistake_is_refused_at_once_with_its_place_and_the_nearest_name() {
         .says("crawl.yaml:7: bad value for `time_limit`")
         .says("--set: unknown setting `langauge`. Did you mean `language`?")
         .says("--tabs: bad value");
+    crawl
+        .copal(&["crawl", "--set", "exclude=[/search,/login]"])
+        .expect(2)
+        .says("each pattern by itself");
     crawl.write("broken.yaml", "name: a\ndepth: 1: 2\n");
     crawl.copal(&["crawl", "--config=broken.yaml"]).expect(2).says("broken.yaml:2:");
     crawl.copal(&["crawl", "--max-page=5"]).expect(2).says("--max-pages");
@@ -80,7 +84,10 @@ fn f20_bad_lines_are_reported_together_and_the_good_ones_run() {
 fn f20_a_seed_that_gives_an_error_page_fails_a_strict_crawl() {
     let site = Site::start();
     site.reply("/", Reply::html("gone").status(410));
-    Crawl::new().run(&[&site.url("/"), "--strict"]).expect(1).says("Failed seeds");
+    Crawl::new()
+        .run(&[&site.url("/"), "--strict"])
+        .expect(1)
+        .says(&format!("{} (status_410)", site.url("/")));
 }
 
 #[test]

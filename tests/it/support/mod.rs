@@ -6,7 +6,7 @@ mod site;
 
 use std::time::{Duration, Instant};
 
-pub use crawl::Crawl;
+pub use crawl::{Crawl, Run};
 pub use readers::{python_tool, repository, succeed};
 pub use site::{Reply, Site, links};
 

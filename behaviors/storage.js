@@ -1,0 +1,21 @@
+// Gives each page the storage of the browser profile, and none of the page before it.
+
+try {
+  const { local = {}, session = {} } = OPTIONS.storage[location.origin] ?? {};
+  for (const [key, value] of Object.entries(local))
+    if (localStorage.getItem(key) === null) localStorage.setItem(key, value);
+  for (const [key, value] of Object.entries(session))
+    if (sessionStorage.getItem(key) === null) sessionStorage.setItem(key, value);
+} catch {
+  // A sandboxed frame has no storage.
+}
+
+function clearStorage() {
+  try {
+    sessionStorage.clear();
+    // A login's tokens may have been renewed there.
+    if (!OPTIONS.isLoggedIn) localStorage.clear();
+  } catch {
+    // As above.
+  }
+}
