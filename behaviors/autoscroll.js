@@ -45,7 +45,9 @@ function* scrollBoxes() {
   if (document.scrollingElement) yield document.scrollingElement;
   if (changesAtLastSearch !== changes.loads) {
     changesAtLastSearch = changes.loads;
-    innerBoxes = [...allElements()].filter(isScrollBox);
+    innerBoxes = everywhere(":not(a, span, code, em, strong, b, i, img, br, pre *, svg *)").filter(
+      isScrollBox,
+    );
   }
   yield* innerBoxes;
 }
@@ -58,11 +60,21 @@ function loadDeferred() {
   return waiting.length > 0;
 }
 
+/** Scrolling a page that cannot tell would only cost frames. Other frames can watch it unseen. */
+function mayWatchScrolling() {
+  return (
+    frames.length > 0 ||
+    self !== top ||
+    ask("isInterestedIn", "scroll") ||
+    document.querySelector("[onscroll]")
+  );
+}
+
 /** @returns {Promise<Deed>} */
 async function autoscroll() {
   const sliceEnd = realTime() + SLICE_MS;
   let hasMoved = false;
-  for (const box of scrollBoxes()) {
+  for (const box of mayWatchScrolling() ? scrollBoxes() : []) {
     for (let stop = nextStop(box); stop; stop = nextStop(box)) {
       // Loaders test against the top window, so the box has to be on screen there.
       if (box !== document.scrollingElement || (self !== top && !isOnScreen)) {

@@ -9,6 +9,7 @@ declare const OPTIONS: {
   isLoggedIn: boolean;
   keepsFragments: boolean;
   saveDom: boolean;
+  takesScreenshots: boolean;
   storage: Record<string, { local?: Record<string, string>; session?: Record<string, string> }>;
 };
 

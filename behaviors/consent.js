@@ -13,12 +13,12 @@ const CONSENT_BUTTONS = {
     .cm__btn[data-role=necessary], .cc-deny, .cn-decline, a[data-cookie-refuse], #disagree-btn, #rcc-decline-button, .brlbs-btn-accept-only-essential`,
 };
 
-const REFUSES = new RegExp(
+const REFUSES = lazyPattern(
   "reject|decline|deny|refus|disagree|\\bnot\\b|without|\\bonly\\b|necessary|essential|ablehnen|\\bnur\\b|notwendig|\\bsans\\b" +
     "|rechaz|\\bsolo\\b|rifiut|\\bsenza\\b|weiger|alleen|rejeit|recusar|odrzu|avvis|afvis|hylkää|odmít|reddet|отклон|拒否|拒绝|거부",
   "u",
 );
-const AGREES = new RegExp(
+const AGREES = lazyPattern(
   "accept|agree|allow|^(i )?consent$|got it|understand|^ok(ay)?$|^yes\\b|akzeptier|zustimm|stimme zu|einverstanden|annehmen" +
     "|erlauben|zulassen|autoriser|d['’]accord|acept|permitir|accett|acconsent|akkoord|toestaan|aceit|concordo|akcept|zgadzam|godkänn" +
     "|godta|tillad|hyväksy|přijm|souhlas|elfogad|kabul|αποδοχ|приня|соглас|прийня|同意|接受|承諾|許可|동의|수락|موافق|قبول|מאשר|स्वीकार",
@@ -27,7 +27,7 @@ const AGREES = new RegExp(
 const ABOUT_CONSENT =
   /cookie|consent|gdpr|privacy|datenschutz|einwillig|confidentialité|traceurs|privacidad|ciastecz|eväste|çerez|куки|クッキー|쿠키|ملفات تعريف|עוגיות/iu;
 
-const OPENS_EMBED = new RegExp(
+const OPENS_EMBED = lazyPattern(
   "^(always |accept (and|&) |click to )?(load|show|allow|unblock|enable|activate|display) (this |the |all )?(external |embedded |third party )?" +
     "(\\w+ )?(videos?|maps?|content|embeds?|media|post|tweet)$|^(externe[n]? )?(inhalte?|video|karte|medien) (laden|anzeigen|entsperren|aktivieren)$" +
     "|^(charger|afficher|autoriser) (la vidéo|la carte|le contenu)|^(cargar|mostrar) (el )?(vídeo|video|mapa|contenido)|^carica (il )?(video|contenuto)",

@@ -3,8 +3,19 @@
 const BUTTONS = `button, [role=button], input[type=button], [onclick], a:not([href]), a[href=""], a[href^="#"],
   a[href^="javascript:" i]`;
 
+/**
+ * A pattern that is built only when it is first needed, which on most pages is never.
+ * @param {string} source
+ * @param {string} flags
+ */
+function lazyPattern(source, flags) {
+  /** @type {RegExp | undefined} */
+  let regex;
+  return { test: (/** @type {string} */ text) => (regex ??= new RegExp(source, flags)).test(text) };
+}
+
 /** Words of controls that change something. Nothing that bears one is ever pressed. */
-const CHANGES_SOMETHING = new RegExp(
+const CHANGES_SOMETHING = lazyPattern(
   [
     "delete|remove|destroy|log ?(out|off)|sign ?(out|off)|subscri|\\bbuy\\b|purchase|checkout|\\bcart\\b|basket",
     "\\bpay\\b|\\border\\b|donat|\\bsend\\b|submit|publish|\\bvote\\b|\\bfollow\\b|\\blike\\b|deactivat",
@@ -56,6 +67,7 @@ let hasPressed = false;
 /** @param {Element} control */
 function press(control) {
   hasPressed = true;
+  changes.others++;
   const { x, y, width, height } = control.getBoundingClientRect();
   const place = {
     bubbles: true,

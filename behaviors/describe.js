@@ -40,6 +40,8 @@ steps.leave = () => {
 };
 
 steps.describe = () => {
+  // In a frame without scripts, no event has come to do this.
+  if (isScriptless()) findDeclaredRoots();
   const findings = {
     ...((hasLeftRoute && contentBeforeExploring) || readContent()),
     ...allNamed(),
@@ -56,5 +58,6 @@ steps.describe = () => {
     hasProbes: hasProbes(),
   };
   links.clear();
+  if (!findings.hasProbes && !OPTIONS.takesScreenshots) steps.leave();
   return findings;
 };

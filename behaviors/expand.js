@@ -1,6 +1,6 @@
 // Opens what is folded away: details, tabs, accordions, slides and "load more".
 
-const LOADS_MORE = new RegExp(
+const LOADS_MORE = lazyPattern(
   [
     "^(load|show|view|see|display|get)( \\d+)? (more|all|older|next|previous)\\b",
     "^(more|older|next \\d+)( (results|posts|articles|stories|comments|replies|items|products|news|photos|videos))?$",

@@ -13,6 +13,15 @@ if (!isWorker && self !== top) {
 let onIdle;
 on("idle", () => onIdle?.());
 
+/** Differs once anything has happened that a drawn frame or a behaviour could make something of. */
+function pageState() {
+  if (isWorker) return String(realTime());
+  const counts = [ask("timersRun"), ask("messagesPosted"), ask("workEnded"), ask("lead"), countLoaded()];
+  return [...counts, changes.loads, changes.styles, changes.others, document.readyState, isOnScreen].join();
+}
+
+let stateWhenDrawn = "";
+
 /**
  * Waits until a frame is drawn and its observers have been told. False if none came.
  * @returns {Promise<boolean>}
@@ -20,9 +29,11 @@ on("idle", () => onIdle?.());
 async function nextFrame() {
   // A frame's owner can hide it in ways that it cannot see, so there a missing frame means nothing.
   const isTop = !isWorker && self === top;
+  const state = pageState();
   const wasDrawn = isOnScreen && (await within(isTop ? SLICE_MS : SLICE_MS / 2, requestAnimationFrame));
   // The first of these is queued ahead of the observers' callbacks, and the second behind them.
   await new Promise((resolve) => startTimer(() => startTimer(resolve)));
+  if (wasDrawn) stateWhenDrawn = state;
   return wasDrawn || !isTop;
 }
 
@@ -33,9 +44,14 @@ const settled = { timersRun: 0, loads: 0, openWork: 0 };
 steps.settle = async () => {
   if (isScriptless()) return { isWorking: false, loaded: takeLoaded() };
   if (ask("openWork")) await within(SLICE_MS / 4, (done) => (onIdle = done));
-  const posted = ask("messagesPosted");
+  if (ask("openWork") > settled.openWork) {
+    settled.openWork = ask("openWork");
+    return { isWorking: true, loaded: takeLoaded() };
+  }
+  const [posted, state] = [ask("messagesPosted"), pageState()];
   Object.assign(settled, { timersRun: ask("timersRun"), loads: countLoaded() });
-  const wasDrawn = await nextFrame();
+  // If nothing has happened since the last frame began, another would show nothing.
+  const wasDrawn = (state === stateWhenDrawn && !isWorker && self === top) || (await nextFrame());
   settled.openWork = ask("openWork");
   const hasStirred = ask("messagesPosted") !== posted || countLoaded() !== settled.loads;
   return { isWorking: !wasDrawn || settled.openWork > 0 || hasStirred, loaded: takeLoaded() };

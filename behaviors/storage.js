@@ -11,6 +11,7 @@ try {
 }
 
 function clearStorage() {
+  if (!ask("isInterestedIn", "storage") && !OPTIONS.isLoggedIn) return;
   try {
     sessionStorage.clear();
     // A login's tokens may have been renewed there.

@@ -6,6 +6,10 @@ COPY behaviors behaviors
 COPY profiles profiles
 COPY src src
 RUN cargo build --release --locked
+# The list behind --block-ads. If it cannot be had now, copal downloads it on first use.
+RUN mkdir /lists \
+    && { curl -fsSL --max-time 60 -o /lists/hosts https://raw.githubusercontent.com/StevenBlack/hosts/master/hosts \
+        || rm -f /lists/hosts; }
 
 FROM debian:bookworm-slim
 # Without a script's font, pages in it are laid out wrongly and may load other things.
@@ -17,6 +21,7 @@ RUN apt-get update \
     && useradd --uid 1000 --no-create-home copal \
     && install -d -o copal -g copal /crawls
 COPY --from=build /source/target/release/copal /usr/local/bin/copal
+COPY --from=build /lists /usr/share/copal
 COPY docker/entrypoint /usr/local/bin/entrypoint
 # `container` lets copal go on without Chromium's sandbox where the container's settings forbid it.
 ENV HOME=/tmp container=oci

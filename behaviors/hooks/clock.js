@@ -174,6 +174,12 @@ serve("rearm", () => {
   for (const id in timers) arm(timers[id]);
 });
 
+function isTicking() {
+  for (const id in timers) if (timers[id].period) return true;
+  for (const id in frameCallbacks) return Boolean(id);
+  return timersRun > 3 || skippedFrames > 3;
+}
+
 serve("lead", () => lead);
 serve("debounces", () => debounces);
 serve("timersRun", () => timersRun);

@@ -14,6 +14,7 @@ const PROMISING = {
 
 const { then } = Promise.prototype;
 let work = { open: 0 };
+let workEnded = 0;
 let messagesPosted = 0;
 let countsMessages = true;
 
@@ -23,6 +24,7 @@ function begin() {
   let isOpen = true;
   tally.open++;
   return () => {
+    workEnded++;
     if (isOpen && --tally.open === 0) tell("idle");
     isOpen = false;
   };
@@ -82,6 +84,7 @@ for (const owner of [scope, scope.MessagePort?.prototype, scope.Worker?.prototyp
 }
 
 serve("openWork", () => work.open);
+serve("workEnded", () => workEnded);
 serve("messagesPosted", () => messagesPosted);
 serve("forgive", () => {
   work = { open: 0 };

@@ -70,6 +70,7 @@ const DISABLED_FEATURES: &[&str] = &[
     "BackForwardCache",
     "ProactivelySwapBrowsingInstance",
     "PaintHolding",
+    "SpareRendererForSitePerProcess",
     // A script that is compiled in the background would make a page look idle.
     "ScriptStreaming",
     // With every core busy, handing work to other threads only adds to it.

@@ -111,7 +111,10 @@ impl CustomBehavior {
             }
         };
         let failure = match timeout(limit, running).await {
-            Ok(Ok(None)) => return settler.quiet().await.map(|()| true),
+            Ok(Ok(None)) => {
+                settler.frames.step::<()>(world, "stir()").await?;
+                return settler.quiet().await.map(|()| true);
+            }
             Ok(Ok(Some(failure))) => failure,
             Ok(Err(Halt::Hung)) | Err(_) => {
                 // Only a script that is really stuck is cut off, since the page's own could be the one running.

@@ -82,6 +82,7 @@ impl Settler<'_> {
         loop {
             let news = self.activity().news;
             self.frames.hear(&top.session, top.session.call(wheel())).await?;
+            self.frames.step::<()>(top, "stir()").await?;
             self.quiet().await?;
             if wanted == InputWanted::Nudge {
                 return Ok(());

@@ -117,7 +117,12 @@ async fn show(
         };
         rendering.within(tab.kit.settings.behavior_timeout, Gap::BehaviorTimeout, probing).await?;
     }
-    let late_links = settler.frames.step_everywhere::<Vec<FoundLink>>("leave?.()").await?;
+    // A frame with nothing more to do has left already.
+    let has_stayed = !unprobed.is_empty()
+        || !tab.kit.settings.screenshot.is_empty()
+        || settler.frames.worlds.len() > 1;
+    let late_links: Vec<Vec<FoundLink>> =
+        if has_stayed { settler.frames.step_everywhere("leave?.()").await? } else { Vec::new() };
     let popups = tab
         .targets
         .view

@@ -18,7 +18,7 @@ const HOOKS: &str = files!(
     "hooks/workers",
     "hooks/clock",
     "hooks/shadow-roots",
-    "hooks/input"
+    "hooks/interests"
 );
 const AGENT: &str = files!("bridge", "agent", "loads", "settle");
 const BEHAVIORS: &str = files!(
@@ -68,6 +68,7 @@ impl Scripts {
             "isLoggedIn": is_logged_in,
             "keepsFragments": settings.scope == ScopeKind::Hash,
             "saveDom": settings.save_dom,
+            "takesScreenshots": !settings.screenshot.is_empty(),
             "storage": login.map(|login| login.profile().storage).unwrap_or_default(),
         });
         Self::bundle(BEHAVIORS, &options.to_string())

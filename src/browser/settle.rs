@@ -26,6 +26,8 @@ const PAUSE: Duration = Duration::from_millis(600);
 /// Work that shows no sign on the network for this long is taken never to end.
 const STUCK_TIME: Duration = Duration::from_secs(2);
 
+const FRAME: Duration = Duration::from_millis(16);
+
 /// After this many stops without news, a page's changes are taken for an animation.
 const MAX_FRUITLESS_STOPS: u32 = 8;
 
@@ -152,6 +154,8 @@ impl<'a> Settler<'a> {
                 }
             } else if is_working || !unfinished.is_empty() {
                 calm_rounds = 0;
+                // Nothing announces the end of such work, so it is looked at again a frame later.
+                sleep_until(round_start + FRAME).await;
                 if activity.changes == changes_before_wait {
                     stuck_for += self.crowd.share_of(round_start.elapsed());
                 }

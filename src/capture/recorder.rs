@@ -44,6 +44,12 @@ pub enum Purpose {
     Data,
 }
 
+/// The precision of `WARC-Date`, so that a page's time is exactly its record's.
+fn now_in_milliseconds() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}
+
 impl Purpose {
     fn is_for_browser(self) -> bool {
         matches!(self, Self::Asset | Self::Data)
@@ -254,7 +260,7 @@ impl Fetch {
             .map(|attempt| Duration::from_millis(100 << attempt.min(5)));
         loop {
             recorder.ledger.ready().await;
-            let (date, pause) = (Timestamp::now(), pauses.next());
+            let (date, pause) = (now_in_milliseconds(), pauses.next());
             let problem = match asker.send(&conditional).await {
                 Ok(mut reply) => {
                     if let Some(mut entry) = stale.take_if(|_| reply.head.status == 304) {

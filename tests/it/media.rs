@@ -164,8 +164,7 @@ fn endless_streams_are_kept_in_part_and_marked() {
 #[test]
 fn a_player_without_media_is_reported_unless_ytdlp_finds_it() {
     let site = Site::start();
-    site.page("/", r#"<title>Film</title><video width=640></video><script type=application/ld+json>
-        {"@context": "https://schema.org", "@type": "VideoObject", "name": "Film", "contentUrl": "/film.mp4"}</script>"#);
+    site.page("/", r#"<video width=640></video><script>addEventListener("never", () => jwplayer("p").setup({"file": "/film.mp4"}))</script>"#);
     site.reply("/film.mp4", Reply::new("video/mp4", noise(7, 300_000)));
     let system_path = "/usr/bin:/bin";
     for (path, gaps) in [

@@ -26,6 +26,8 @@ export default {
   "app-shell": (s) => s.index(`<style>html,body{height:100%;overflow:hidden;margin:0}</style><div style="height:100%;overflow:auto">${s.gap(3000)}<div style="display:flex;overflow:auto"><div style="flex:0 0 4000px"></div>${lazy(s)}</div>${s.gap(3000)}</div>`),
   "right-to-left": (s) => s.index(`<div dir=rtl style="display:flex;overflow:auto;width:600px"><div style="flex:0 0 4000px">.</div>${lazy(s)}</div>`),
   "dwell-time": (s) => s.index(s.gap(3000) + "<p id=spot>.</p>" + s.gap(4000) + js(`let t; new IntersectionObserver(e => { clearTimeout(t); if (e.at(-1).isIntersecting) t = setTimeout(() => { ${s.show(s.image())} }, 300); }).observe(spot);`)),
+  "polls-position": (s) => s.index(s.gap(6000) + js(`let done; setInterval(() => { if (scrollY > 3000 && !done) { done = 1; ${s.show(s.image())} } }, 250);`)),
+  "box-handler": (s) => s.index(`<div id=box style="height:300px;overflow:auto">${s.gap(2000)}</div>` + js(`box.onscroll = () => { if (box.scrollTop > 1500) { box.onscroll = null; ${s.show(s.image())} } };`)),
   "frame-below-fold": (s) => s.index(s.gap(5000) + `<iframe loading=lazy height=400 src="${s.file(".html", "text/html", s.html(s.gap(2000) + lazy(s)), { origin: s.origins.other })}"></iframe>` + s.gap(5000)),
   "second-real-move": (s) => s.index(js(`let n = 0; addEventListener('mousemove', e => { if (e.isTrusted && ++n === 2) { ${s.show(s.image())} } });`)),
   "real-wheel": (s) => s.index(s.gap(3000) + js(`addEventListener('wheel', e => { if (e.isTrusted) { ${s.show(s.image())} } }, {once: true});`)),
