@@ -13,5 +13,5 @@ declare const OPTIONS: {
   storage: Record<string, { local?: Record<string, string>; session?: Record<string, string> }>;
 };
 
-/** What a behaviour did. `paused` means that the page has set a short timer in answer. */
-type Deed = "done" | "acted" | "paused";
+/** What a behaviour did. `paused` means that the page has set a short timer in answer, and `unsafe` that it wants the guard first. */
+type Deed = "done" | "acted" | "paused" | "unsafe";

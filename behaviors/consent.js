@@ -27,6 +27,9 @@ const AGREES = lazyPattern(
 const ABOUT_CONSENT =
   /cookie|consent|gdpr|privacy|datenschutz|einwillig|confidentialité|traceurs|privacidad|ciastecz|eväste|çerez|куки|クッキー|쿠키|ملفات تعريف|עוגיות/iu;
 
+const ABOUT_TERMS =
+  /\bterms\b|contract|conditions|bedingungen|\bagb\b|términos|condizioni|voorwaarden|規約|条款/iu;
+
 const OPENS_EMBED = lazyPattern(
   "^(always |accept (and|&) |click to )?(load|show|allow|unblock|enable|activate|display) (this |the |all )?(external |embedded |third party )?" +
     "(\\w+ )?(videos?|maps?|content|embeds?|media|post|tweet)$|^(externe[n]? )?(inhalte?|video|karte|medien) (laden|anzeigen|entsperren|aktivieren)$" +
@@ -62,7 +65,8 @@ function isInConsentBox(control) {
       self !== top ||
       box.matches("dialog, [role$=dialog], [aria-modal]") ||
       /fixed|sticky/.test(getComputedStyle(box).position);
-    if (floats && text.length < MAX_DIALOG_CHARS && ABOUT_CONSENT.test(text)) return true;
+    if (floats && text.length < MAX_DIALOG_CHARS && ABOUT_CONSENT.test(text))
+      return /cookie/i.test(text) || !ABOUT_TERMS.test(text);
   }
   return false;
 }

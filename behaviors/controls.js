@@ -14,6 +14,10 @@ function lazyPattern(source, flags) {
   return { test: (/** @type {string} */ text) => (regex ??= new RegExp(source, flags)).test(text) };
 }
 
+/** How frameworks mark a link that is really a command. */
+const DECLARED_ACTION =
+  ":is([data-method], [data-turbo-method], [data-confirm], [data-turbo-confirm], [hx-delete], [hx-put], [hx-patch]):not([data-method=get i])";
+
 /** Words of controls that change something. Nothing that bears one is ever pressed. */
 const CHANGES_SOMETHING = lazyPattern(
   [
@@ -51,12 +55,9 @@ function isHarmless(control) {
   const button = control.closest("button, input");
   const { form, type } = /** @type {Partial<HTMLButtonElement>} */ (button ?? {});
   if (form && type !== "button") return false;
-  if (
-    control.matches(
-      ":disabled, [aria-disabled=true], [data-method], [data-turbo-method], [hx-delete], [hx-put]",
-    )
-  )
-    return false;
+  if (control.matches(`:disabled, [aria-disabled=true], ${DECLARED_ACTION}`)) return false;
+  // A tab's label names a topic, whatever words it has.
+  if (control.role === "tab") return true;
   return !CHANGES_SOMETHING.test(`${labelOf(control)} ${control.ariaLabel ?? ""}`);
 }
 
@@ -77,7 +78,15 @@ function press(control) {
     clientX: x + width / 2,
     clientY: y + height / 2,
   };
-  for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+  for (const type of [
+    "mouseover",
+    "mouseenter",
+    "pointerdown",
+    "mousedown",
+    "pointerup",
+    "mouseup",
+    "click",
+  ]) {
     control.dispatchEvent(new PointerEvent(type, { ...place, pointerType: "mouse", isPrimary: true }));
   }
 }

@@ -32,6 +32,7 @@ const MAX_FOLDS = 300;
 /** @type {WeakSet<Element>} */
 const unfolded = new WeakSet();
 let foldsOpened = 0;
+let isGuarded = false;
 
 /**
  * For each kind of repeated control: how often it was pressed, how often in vain, and the page's size then.
@@ -81,7 +82,7 @@ function loadsMore(control) {
 
 /**
  * The controls to press, in turn. Each is judged only when its turn comes.
- * @returns {Generator<Element>}
+ * @returns {Generator<Element | "unsafe">}
  */
 function* folds() {
   const isUsable = (/** @type {Element} */ control) =>
@@ -99,6 +100,11 @@ function* folds() {
   for (const control of everywhere(FOLDED)) {
     if (unfolded.has(control) || foldsOpened >= MAX_FOLDS || leadsElsewhere(control) || !isUsable(control))
       continue;
+    // Opening a menu can mark its messages as read, so a member's page loses the right to post first.
+    if (OPTIONS.isLoggedIn && !isGuarded) {
+      isGuarded = true;
+      yield "unsafe";
+    }
     unfolded.add(control);
     foldsOpened++;
     yield control;
@@ -119,6 +125,7 @@ async function expand() {
   const sliceEnd = realTime() + SLICE_MS;
   let hasActed = false;
   for (const control of folds()) {
+    if (control === "unsafe") return control;
     beginExploring();
     control.scrollIntoView({ block: "nearest", behavior: "instant" });
     const deed = await pressAndWatch(control);

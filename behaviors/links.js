@@ -38,11 +38,14 @@ function isPlaceholder(target) {
 
 /** @param {Element} element */
 function textOf(element) {
-  const text =
-    element.textContent?.trim() ||
+  const said = element.textContent?.trim();
+  const described = () =>
     element.ariaLabel ||
+    element.getAttribute("title") ||
     element.getAttribute("alt") ||
     element.querySelector("img")?.alt;
+  // An icon says nothing.
+  const text = said && /[\p{L}\p{N}]/u.test(said) ? said : described() || said;
   return (text ?? "")
     .slice(0, 2 * MAX_LINK_TEXT_CHARS)
     .replace(/\s+/g, " ")
@@ -74,7 +77,7 @@ function noteLink(element, via, target = element.getAttribute("href") ?? element
   const isCurrent = element instanceof HTMLAnchorElement && target === element.getAttribute("href");
   addLink(
     isCurrent ? element.href : absolute(target),
-    via,
+    element.matches(DECLARED_ACTION) ? "action" : via,
     () => textOf(element),
     element.getAttribute("type"),
   );
@@ -101,6 +104,8 @@ function takeLinks() {
       if (isHarmless(element)) noteLink(element, "attribute", element.getAttribute(name));
     }
   }
+  for (const option of isProbing ? [] : everywhere('option[value^="/"], option[value^="http"]'))
+    noteLink(option, "attribute", option.getAttribute("value"));
   // With scripts on, what these hold is only text.
   for (const { textContent } of isProbing ? [] : everywhere("noscript, noframes")) {
     for (const [, target] of (textContent ?? "").matchAll(/<a\s(?:[^>]*?\s)?href\s*=\s*["']?([^"'\s>]+)/gi))

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::frames::{Halt, World};
 use super::settle::Settler;
+use crate::capture::Access;
 
 /// How many turns of the wheel in a row may bring nothing on a page that slides instead of scrolling.
 const MAX_IDLE_WHEEL_TURNS: u32 = 3;
@@ -17,6 +18,8 @@ enum Deed {
     Done,
     Acted,
     Paused,
+    /// It will go on once the page can no longer change anything.
+    Unsafe,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -45,6 +48,7 @@ impl Settler<'_> {
                 if world.is_frame() { self.frames.step(&world, "act()").await? } else { None };
             match deed {
                 None | Some(Deed::Done) => index += 1,
+                Some(Deed::Unsafe) => self.frames.tab.proxy.restrict(Access::Reading),
                 Some(deed) => {
                     has_acted = true;
                     self.quiet().await?;

@@ -50,7 +50,7 @@ impl World {
 
 /// The worlds of the page that a tab is showing, the top frame's first.
 pub struct Frames<'a> {
-    tab: &'a Tab,
+    pub tab: &'a Tab,
     crowd: &'a Crowd,
     pub worlds: Vec<World>,
     /// Every resource that the renderers have listed.

@@ -14,7 +14,7 @@ use super::frames::{HANG_TIME, Halt, World};
 use super::screenshots::{self, Artifact};
 use super::settle::Settler;
 use super::tab::Tab;
-use crate::capture::{Response, Traffic};
+use crate::capture::{Access, Response, Traffic};
 use crate::model::{Cookie, Failure, FoundLink, Gap, Problem, Via};
 use crate::settings::Span;
 
@@ -108,7 +108,7 @@ async fn show(
     rendering.photograph(tab, &settler, &top).await?;
     let cookies = settler.frames.hear(&tab.session, tab.read_cookies()).await?;
     if !unprobed.is_empty() {
-        tab.proxy.seal();
+        tab.proxy.restrict(Access::StaticFiles);
         let probing = async {
             for world in &unprobed {
                 settler.probe(world).await?;

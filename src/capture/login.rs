@@ -189,7 +189,12 @@ impl Login {
                 match name.to_ascii_lowercase().as_str() {
                     "cookie" => text.split(';').map(blank).collect::<Vec<_>>().join(";").into(),
                     "set-cookie" => (blank(first) + attributes).into(),
-                    "authorization" => REDACTED.into(),
+                    name if ["authorization", "token", "secret", "api-key", "csrf", "session"]
+                        .iter()
+                        .any(|part| name.contains(part)) =>
+                    {
+                        REDACTED.into()
+                    }
                     _ => self.without_tokens(value),
                 },
             );

@@ -21,7 +21,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use uuid::Uuid;
 
-use super::relay::{Answer, Relay, empty_answer};
+use super::relay::{Access, Answer, Relay, empty_answer};
 use super::{Recorder, Response, Traffic};
 use crate::model::Reach;
 
@@ -110,10 +110,10 @@ impl Proxy {
         *self.shared.relay.lock() = Some(Arc::new(relay));
     }
 
-    /// From now on passes nothing on that could change something on the site.
-    pub fn seal(&self) {
+    /// Narrows what the page may ask for from now on.
+    pub fn restrict(&self, access: Access) {
         if let Some(relay) = &*self.shared.relay.lock() {
-            relay.is_sealed.store(true, std::sync::atomic::Ordering::SeqCst);
+            *relay.access.lock() = access;
         }
     }
 

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -18,7 +17,7 @@ use tokio::sync::OnceCell;
 use url::{Position, Url};
 
 use super::{Purpose, Recorder, Response, Traffic};
-use crate::model::{Failure, Headers, Problem, Reach, Request};
+use crate::model::{Failure, Headers, Problem, Reach, Request, Resource};
 
 const MAX_REQUEST_BYTES: usize = 64_000_000;
 
@@ -56,6 +55,32 @@ pub(super) fn empty_answer(status: StatusCode) -> Answer {
     answer
 }
 
+/// What a page may ask of its site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Anything.
+    Full,
+    /// Only what reads. A refusal is reported.
+    Reading,
+    /// Only code, which a router may need before it names a route, and pictures. Refusals are expected.
+    StaticFiles,
+}
+
+impl Access {
+    fn allows(self, request: &Request) -> bool {
+        const STATIC: [&str; 10] =
+            ["js", "mjs", "css", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg"];
+        let holds = |word: &str| memchr::memmem::find(&request.body, word.as_bytes()).is_some();
+        let ending = request.url.path().rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+        match self {
+            Self::Full => true,
+            // GraphQL posts its queries too.
+            Self::Reading => request.method.is_safe() || (holds("\"query\"") && !holds("mutation")),
+            Self::StaticFiles => request.method == Method::GET && STATIC.contains(&ending.as_str()),
+        }
+    }
+}
+
 type WholeFile = Arc<OnceCell<Result<Response, Problem>>>;
 
 pub(super) struct Relay {
@@ -67,8 +92,7 @@ pub(super) struct Relay {
     /// Files that the browser reads in ranges. Replay needs each whole, so they are fetched so, once.
     ranged: Mutex<HashMap<Url, WholeFile>>,
     worker_origins: Mutex<BTreeSet<String>>,
-    /// Only scripts and styles get through, since a router may need them before it names a route.
-    pub is_sealed: AtomicBool,
+    pub access: Mutex<Access>,
 }
 
 /// Chromium escapes a few characters that we do not, and turns some hosts to `https` unasked.
@@ -97,7 +121,7 @@ impl Relay {
             document: document.into(),
             ranged: Mutex::default(),
             worker_origins: Mutex::default(),
-            is_sealed: false.into(),
+            access: Access::Full.into(),
         }
     }
 
@@ -151,10 +175,17 @@ impl Relay {
 
     async fn fetch(&self, mut request: Request) -> Result<Answer, Problem> {
         let is_get = request.method == Method::GET;
-        let is_code =
-            [".js", ".mjs", ".css"].iter().any(|ending| request.url.path().ends_with(ending));
-        if self.is_sealed.load(Ordering::SeqCst) && !(is_get && is_code) {
-            return Err(Problem::new(Failure::Stopped, "the page is cut off from its site"));
+        let access = *self.access.lock();
+        if !access.allows(&request) {
+            if access == Access::Reading {
+                let refused =
+                    Resource { error: Some(Failure::ChangesSomething), ..Resource::default() };
+                self.traffic.begin(&request.url).close(refused, None);
+            }
+            return Err(Problem::new(
+                Failure::ChangesSomething,
+                "a press must not change the site",
+            ));
         }
         let is_navigation = is_get && request.headers.get("upgrade-insecure-requests").is_some();
         let document = self

@@ -53,7 +53,12 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
         (summary.problems.len() > SHOWN_PROBLEMS).then_some("  and more, which the details list\n"),
     );
     if summary.end_reason.is_resumable() {
-        text += &format!("{}\n", how_to_resume(folder));
+        let needs = if summary.end_reason == EndReason::LoginLost {
+            " --browser-profile NEW_FILE"
+        } else {
+            ""
+        };
+        text += &format!("{}{needs}\n", how_to_resume(folder));
     }
     text
 }

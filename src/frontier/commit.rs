@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{Frontier, PLAIN_UNITS, RENDERED_UNITS, milliseconds, now, traps};
 use crate::model::{
-    Failure, Lease, Link, LinkKind, Outcome, PageResult, Problem, Reach, Skip, UrlId,
+    Failure, Lease, Link, LinkKind, Outcome, PageResult, Problem, Reach, Skip, UrlId, Via,
 };
 use crate::scope::actions::changes_something;
 use crate::scope::is_same_host;
@@ -153,7 +153,7 @@ impl Frontier {
         let mut sources = vec![first];
         while let Some(source) = sources.pop() {
             let is_wanted = source.depth == 0 || self.scope.covers(&source.url);
-            for Link { url, kind, text, .. } in &source.links {
+            for Link { url, kind, text, via } in &source.links {
                 // A forward is a redirect by other means, so it goes no deeper and may leave the scope.
                 let is_forward = *kind == LinkKind::Forward && source.forwards < MAX_FORWARDS;
                 if is_list && !is_forward {
@@ -169,8 +169,8 @@ impl Frontier {
                 let skip = self.scope.judge(url, depth, belongs_to_page).err();
                 let skip =
                     skip.or_else(|| (depth > 0 && is_disallowed(url)).then_some(Skip::Robots));
-                let is_risky =
-                    self.settings.browser_profile.is_some() && changes_something(url, text);
+                let is_risky = self.settings.browser_profile.is_some()
+                    && (*via == Via::Action || changes_something(url, text));
                 let skip = skip.or(is_risky.then_some(Skip::ChangesSomething));
                 let is_trap = skip.is_none()
                     && source.is_stale

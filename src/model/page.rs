@@ -71,6 +71,8 @@ pub enum Via {
     Removed,
     /// In an attribute such as `data-href`.
     Attribute,
+    /// As an element that its framework marks as a command, such as `data-method`.
+    Action,
     /// By pressing a control.
     Click,
     /// As a window that the page opened.

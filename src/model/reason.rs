@@ -66,6 +66,8 @@ pub enum Failure {
     Blocked,
     /// The site asked to log in, although the crawl has a browser profile.
     LoggedOut,
+    /// A press made the page send it, and it could have changed something.
+    ChangesSomething,
     /// Its certificate is not trusted with the login.
     Untrusted,
     /// One of the user's block rules matches.

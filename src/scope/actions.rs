@@ -10,9 +10,9 @@ const LOG_IN: &str = r"(log|sign)[ _+-]?(in|on)\b|anmelden|einloggen|se connecte
 
 /// A verb as a whole path segment or parameter, so that an article about deleting things is still a page.
 const ACTION: &str = r"(?x)
-    [/?&=:](delete|destroy|remove|trash|unsubscribe|deactivate|revoke|cancel|rollback|markpatrolled|watch|unwatch|add[_-]to[_-]cart)(\.\w+)?([/?&=]|$)
+    [/?&=:](del|delete|destroy|remove|trash|cart/add|unsubscribe|deactivate|revoke|cancel|rollback|markpatrolled|watch|unwatch|add[_-]to[_-]cart)(\.\w+)?([/?&=]|$)
     | [?&](\w*nonce|\w*csrf\w*|authenticity_token|sesskey|token)=
-    | \ (delete|remove|unsubscribe|löschen|supprimer|eliminar)$";
+    | \ (delete|remove|add\ to\ (cart|basket)|unsubscribe|löschen|supprimer|eliminar)$";
 
 fn finds(regex: &Regex, url: &Url, text: &str) -> bool {
     const MAX_LABEL_CHARS: usize = 24;

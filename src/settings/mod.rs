@@ -8,6 +8,7 @@ mod device;
 mod load;
 mod seeds;
 mod values;
+mod yaml;
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;

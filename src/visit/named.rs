@@ -11,6 +11,7 @@ use crate::browser::Findings;
 use crate::capture::{Jar, Purpose, Recorder, Traffic};
 use crate::extract::{Expected, read_css};
 use crate::model::{AddressClass, Problem, Reach};
+use crate::scope::actions::changes_something;
 
 /// As many as a browser has under way on one host.
 const AT_ONCE: usize = 6;
@@ -89,6 +90,11 @@ impl Fetcher<'_> {
     async fn fetch(&self, mut url: Url, expected: Expected) {
         let mut reach = self.reach;
         for _ in 0..MAX_REDIRECTS {
+            // Pictures often carry a signature, which is no sign of a command.
+            let path = url.join(url.path()).unwrap_or(url.clone());
+            if self.recorder.login.is_some() && changes_something(&path, "") {
+                return;
+            }
             let mut headers = self.recorder.identity.resource_headers(&url, self.page, expected);
             self.jar.add_header(&url, &mut headers);
             let Ok(response) =

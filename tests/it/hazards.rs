@@ -91,7 +91,7 @@ fn f19_no_page_starts_on_a_host_until_its_retry_after() {
 #[test]
 fn f19_challenge_pages_are_reported_as_blocked() {
     let site = Site::start();
-    site.page("/", &links(&["/a", "/b", "/c", "/article"]));
+    site.page("/", &links(&["/a", "/b", "/c", "/d", "/article", "/contact"]));
     ["/a", "/b"].iter().for_each(|path| {
         site.page(path, "<title>One moment</title>Checking your browser before accessing the site.")
     });
@@ -100,7 +100,9 @@ fn f19_challenge_pages_are_reported_as_blocked() {
         "/article",
         &format!("Why sites keep checking your browser. {}", "At length. ".repeat(200)),
     );
+    site.page("/d", "Please verify you are human");
+    site.page("/contact", "Write to us. <form>Verify you are human</form>");
     let crawl = Crawl::new();
-    crawl.run(&[&site.url("/")]).expect(3).says("blocked: 3");
-    assert_eq!(crawl.paths(), ["/", "/article"]);
+    crawl.run(&[&site.url("/")]).expect(3).says("blocked: 4");
+    assert_eq!(crawl.paths(), ["/", "/article", "/contact"]);
 }

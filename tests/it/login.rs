@@ -143,6 +143,55 @@ fn f24_a_lost_session_stops_the_crawl_and_a_new_profile_finishes_it() {
 }
 
 #[test]
+fn a_session_goes_to_an_invalid_certificate_only_once_that_is_trusted() {
+    let ((site, _), crawl) = (members_site(), Crawl::new());
+    let (origin, fingerprint) = site.behind_tls();
+    let login = |extra: &[&str]| {
+        let mut command = crawl.command(&[
+            "login",
+            &format!("{origin}/login"),
+            "--user=archivist",
+            "--output=profile.json",
+        ]);
+        command.args(extra).env("COPAL_PASSWORD", PASSWORD);
+        crawl.spawn(command).wait()
+    };
+    let trust = format!("--trust-certificate {fingerprint}");
+    login(&[]).expect(1).says(&trust);
+    login(&["--trust-certificate", &fingerprint]).expect(0);
+
+    let (seed, before) = (format!("{origin}/minutes.txt"), site.log().len());
+    crawl.run(&[&seed, "--browser-profile=profile.json"]).expect(1).says(&trust);
+    assert_eq!(site.log().len(), before);
+    fs::remove_dir_all(crawl.path("out")).unwrap();
+    crawl
+        .run(&[&seed, "--browser-profile=profile.json", "--trust-certificate", &fingerprint])
+        .expect(0);
+    assert_eq!(crawl.paths(), ["/minutes.txt"]);
+}
+
+#[test]
+fn a_member_sends_no_command_by_link_picture_or_press() {
+    let ((site, _), crawl) = (members_site(), Crawl::new());
+    site.page("/desk", "<a href='/e?op=del&id=3'>🗑</a><a href=/bye title='Sign out'>⏻</a><a href=/item/3 data-method=delete>✕</a>
+        <img data-src=/photo/4/delete><script>fetch('/ask?key=' + localStorage.token, {headers: {'x-auth-token': 'renewed'}})</script>
+        <button aria-expanded=false onclick=\"fetch('/mark-read', {method: 'POST'})\">Notifications</button>");
+    site.leaves(&["/ask"]);
+    log_in(&crawl, &site, PASSWORD, "profile.json").expect(0);
+    crawl
+        .run(&[&site.url("/desk"), "--scope=host", "--browser-profile=profile.json"])
+        .expect(0)
+        .says("hold a secret of the login");
+    assert_eq!(site.not_found(), [""; 0]);
+    assert_eq!(
+        crawl.page_info(&site.url("/desk"))["urls"][site.url("/mark-read")]["error"],
+        "changes_something"
+    );
+    assert!(crawl.records().iter().any(|record| record.kind() == "request"
+        && record.http_head().contains("x-auth-token: redacted")));
+}
+
+#[test]
 fn a_password_is_not_typed_into_another_site() {
     let ((site, _), decoy) = (members_site(), Site::other());
     decoy.reply("/login", Reply::redirect(302, &site.url("/login")));

@@ -129,6 +129,14 @@ fn f14_posted_bodies_are_recorded_and_replay_apart() {
     let index = String::from_utf8(crawl.in_wacz("indexes/index.cdxj")).unwrap();
     assert!((1..=3).all(|n| index.contains(&format!("/api?__wb_method=post&page={n} "))));
     crawl.replay(&page, "1+2+3");
+    let mut pywb = std::process::Command::new(repository("target/pywb/bin/python"));
+    pywb.arg(repository("tests/pywb_post.py"))
+        .args(crawl.warcs())
+        .arg(format!("{page}api"))
+        .current_dir(crawl.path("tmp"));
+    assert!(
+        succeed(pywb.args(["{\"page\":1}", "{\"page\":2}", "page=3"])).contains("answers: 1 2 3")
+    );
 }
 
 #[test]

@@ -118,6 +118,42 @@ impl Site {
         format!("http://{host}:{}{path}", self.address.port())
     }
 
+    /// Serves the site over TLS too, self-signed. Returns that origin and the certificate's fingerprint.
+    pub fn behind_tls(&self) -> (String, String) {
+        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+        let fingerprint = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(made.cert.der()));
+        let config = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(
+            vec![made.cert.der().clone()],
+            made.signing_key.serialize_der().try_into().unwrap(),
+        );
+        let (acceptor, inner) =
+            (tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap())), self.address);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let origin = format!("https://{}", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            runtime.block_on(async {
+                while let Ok((stream, _)) = listener.accept().await {
+                    let handshake = acceptor.accept(stream);
+                    tokio::spawn(async move {
+                        tokio::io::copy_bidirectional(
+                            &mut handshake.await?,
+                            &mut tokio::net::TcpStream::connect(inner).await?,
+                        )
+                        .await
+                    });
+                }
+            })
+        });
+        (origin, fingerprint)
+    }
+
     /// Writes the answer itself. Returning an error closes the connection.
     pub fn raw(
         &self,

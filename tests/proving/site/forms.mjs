@@ -47,7 +47,12 @@ export default {
   "click-to-load": (s) => s.index(`<button id=b>Inhalt laden</button>` + js(`b.onclick = () => b.replaceWith(Object.assign(document.createElement('iframe'), {src: ${s.hide(s.file(".html", "text/html", s.html(js(s.show(s.image()))), { origin: s.origins.other }))}}));`)),
   "never-accept": (s) => s.index(`<p>An invitation</p><button id=a>Accept</button><button id=b>Add to wish list</button><span id=c style="cursor:pointer">☆</span>` + js(`a.onclick = () => ${never(s)}; b.onclick = () => ${never(s)}; c.onclick = () => new Image().src = ${s.hide(s.forbid(s.url("")))};`)),
 
+  "never-sign": (s) => s.index(`<div role=dialog>Our terms and privacy policy have changed. <button id=b>I agree</button></div>` + js(`b.onclick = () => ${never(s)};`)),
+  "priced-tab": (s) => s.index(`<button role=tab id=b>Tickets from €5</button>` + js(`b.onclick = () => fetch(${s.hide(s.json(1))});`)),
+  lightbox: (s) => s.index(`<ul><li id=a style="cursor:pointer">Enlarge<li id=b style="cursor:pointer">Hover</ul>` + js(`a.onclick = () => { ${s.show(s.image())} }; b.onmouseenter = () => { ${s.show(s.image())} };`)),
+
   // Links that only scripts know.
+  "jump-menu": (s) => s.index(`<select onchange="location = this.value"><option>Go to<option value="${s.leaf()}">There</select>`),
   "clickable-cards": (s) => s.index(`<div id=card style="cursor:pointer"><b>Card</b></div><button id=go>Open</button><table><tr data-href="${s.leaf()}"><td>Row</table>` + js(`card.onclick = () => history.pushState(0, '', ${s.hide(s.leaf())}); go.onclick = () => import(${s.hide(s.script("export {}"))}).then(() => location.assign(${s.hide(s.leaf())}));`)),
   "script-href": (s) => s.index(`<a href="javascript:void open(${s.hide(s.leaf())})">Window</a>`),
   "hidden-links": (s) => s.index(`<noscript>${link(s.leaf())}</noscript><div><template shadowrootmode=open>${link(s.leaf())}</template></div><svg><a href="${s.leaf()}"><text>x</text></a></svg>`, { head: `<link rel=next href="${s.leaf()}">` }),
