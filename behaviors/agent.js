@@ -7,7 +7,8 @@ const steps = {};
 Object.defineProperty(globalThis, CHANNEL, { value: steps });
 
 const { setTimeout: startTimer, clearTimeout: stopTimer } = globalThis;
-const { postMessage: post } = MessagePort.prototype;
+const tasks = /** @type {any} */ (globalThis).scheduler;
+const postTask = tasks.postTask.bind(tasks);
 const realTime = performance.now.bind(performance);
 
 /** How long a step works before it reports back, so that silence means a hang. */
@@ -50,18 +51,10 @@ function within(limit, subscribe) {
   });
 }
 
-/** @type {MessageChannel | undefined} */
-let taskChannel;
-/** @type {(() => void)[]} */
-const taskQueue = [];
-
 /**
- * Lets the page's pending tasks run. Unlike a timer, this has no minimum delay.
+ * Lets the page's pending tasks run. Unlike a timer this has no minimum delay, and unlike a message it stays in the thread.
  * @returns {Promise<void>}
  */
 function nextTask() {
-  taskChannel ??= new MessageChannel();
-  taskChannel.port1.onmessage ??= () => taskQueue.shift()?.();
-  apply(post, taskChannel.port2, [0]);
-  return new Promise((resolve) => taskQueue.push(resolve));
+  return postTask(() => {});
 }
