@@ -1,8 +1,8 @@
 // Scrolls the frame, and every box in it that scrolls, to the end: a screen at
 // a time, with a frame drawn at each stop so that lazy loaders see it.
 
-/** Stops overlap, since some loaders want an element wholly in view. */
-const STRIDE = 0.85;
+/** Stops overlap where a loader may want an element wholly in view. */
+const OVERLAPPING_STRIDE = 0.85;
 
 /**
  * How far each box has been scrolled. A page that scrolls back by itself cannot make this endless.
@@ -23,9 +23,10 @@ function nextStop(box) {
   const isViewport = box === document.scrollingElement;
   const [height, width] = isViewport ? [innerHeight, innerWidth] : [box.clientHeight, box.clientWidth];
   const [bottom, right] = [box.scrollHeight - height, box.scrollWidth - width];
+  const stride = ask("isInterestedIn", "scroll") ? OVERLAPPING_STRIDE : 1;
   if (height === 0 || width === 0) return undefined;
-  if (top < bottom - 1) return { top: Math.min(top + Math.min(height, innerHeight) * STRIDE, bottom), left };
-  if (left < right - 1) return { top, left: Math.min(left + Math.min(width, innerWidth) * STRIDE, right) };
+  if (top < bottom - 1) return { top: Math.min(top + Math.min(height, innerHeight) * stride, bottom), left };
+  if (left < right - 1) return { top, left: Math.min(left + Math.min(width, innerWidth) * stride, right) };
   return undefined;
 }
 
@@ -65,7 +66,7 @@ function mayWatchScrolling() {
   return (
     frames.length > 0 ||
     self !== top ||
-    ask("isInterestedIn", "scroll") ||
+    ["scroll", "sight"].some((interest) => ask("isInterestedIn", interest)) ||
     document.querySelector("[onscroll]")
   );
 }

@@ -10,7 +10,7 @@ const INPUT_EVENTS = [
   "mousewheel",
 ];
 
-const interests = { input: false, scroll: false, storage: false };
+const interests = { input: false, scroll: false, sight: false, storage: false };
 
 /** @type {Record<string, keyof typeof interests>} */
 const interestIn = Object.assign(Object.create(null), { scroll: "scroll", scrollend: "scroll" });
@@ -38,11 +38,11 @@ if (!isWorker) {
     if (typeof args[0] === "string" && args[0] in interestIn) interests[interestIn[args[0]]] = true;
     return apply(original, self, args);
   });
-  wrap(
-    IntersectionObserver.prototype,
-    "observe",
-    (original, self, args) => ((interests.scroll = true), apply(original, self, args)),
-  );
+  wrap(IntersectionObserver.prototype, "observe", (original, self, args) => {
+    // One that wants most of an element in view cares where the stops are, as a scroll listener may.
+    interests[self.thresholds[self.thresholds.length - 1] > 0.5 ? "scroll" : "sight"] = true;
+    return apply(original, self, args);
+  });
   watchAccess(HTMLElement.prototype, "onscroll", "set", "scroll");
   for (const name of ["localStorage", "sessionStorage"]) watchAccess(scope, name, "get", "storage");
 
@@ -56,6 +56,6 @@ if (!isWorker) {
         return true;
     }
     // A page can also look at its scroll position from a timer that keeps coming back.
-    return interests[interest] || (interest === "scroll" && isTicking());
+    return interests[interest] || (interest === "sight" && isTicking());
   });
 }

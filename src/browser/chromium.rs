@@ -47,6 +47,8 @@ const FLAGS: &[&str] = &[
     "--site-per-process",
     // A context that lives in memory has nowhere to keep compiled code.
     "--v8-cache-options=none",
+    // Each drawn frame is spared two hops between threads.
+    "--enable-features=DirectCompositorThreadIpc,VizDirectCompositorThreadIpcNonRoot,VizDirectCompositorThreadIpcFrameSinkManager",
     // Small tiles keep what is painted close to the tiny window.
     "--default-tile-width=64",
     "--default-tile-height=64",
