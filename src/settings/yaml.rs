@@ -33,13 +33,15 @@ pub(super) fn read_entries(path: &Path) -> Result<Vec<Entry>, String> {
         return Err(format!("{name}: larger than 16 MB. Put long lists in a `seed_file`."));
     }
     let text = text.trim_start_matches('\u{feff}');
-    let entries = serde_saphyr::from_str::<Option<Entries>>(text).map_err(|error| {
-        let line = error.location().map_or(1, |location| location.line());
-        format!(
-            "{name}:{line}: {}. Text with `*`, `\\` or `: ` in it needs 'single quotes'.",
-            error.without_snippet()
-        )
-    })?;
+    let options = serde_saphyr::options! { strict_booleans: true };
+    let entries =
+        serde_saphyr::from_str_with_options::<Option<Entries>>(text, options).map_err(|error| {
+            let line = error.location().map_or(1, |location| location.line());
+            format!(
+                "{name}:{line}: {}. Text with `*`, `\\` or `: ` in it needs 'single quotes'.",
+                error.without_snippet()
+            )
+        })?;
     Ok(entries.map_or(Vec::new(), |entries| entries.0))
 }
 
