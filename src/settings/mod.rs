@@ -318,12 +318,22 @@ impl Settings {
         serde_saphyr::to_string(&values).expect("settings are plain values")
     }
 
-    /// The first setting that makes this another crawl than `earlier`. The pace alone does not.
+    /// The first setting that makes this another crawl than `earlier`. The pace and the way to the site do not.
     pub fn first_difference(&self, earlier: &Self) -> Option<String> {
-        const PACE: [&str; 6] = ["output", "rate", "tabs", "retries", "strict", "browser_profile"];
+        const MEANS: [&str; 9] = [
+            "output",
+            "rate",
+            "tabs",
+            "retries",
+            "strict",
+            "browser_profile",
+            "resolve",
+            "allow_address",
+            "trust_certificate",
+        ];
         let theirs = earlier.to_map();
         let differs = |key: &str, value| {
-            !PACE.contains(&key) && !key.ends_with("timeout") && theirs[key] != value
+            !MEANS.contains(&key) && !key.ends_with("timeout") && theirs[key] != value
         };
         self.to_map()
             .into_iter()
