@@ -2,13 +2,10 @@
 
 /** @type {string[]} */
 const loaded = [];
-let lastScriptLoad = -Infinity;
 
 /** @param {PerformanceEntry[]} entries */
 function noteLoaded(entries) {
   for (const entry of entries) loaded.push(entry.name.split("#")[0]);
-  const isScript = (/** @type {any} */ entry) => entry.initiatorType === "script";
-  if (!isWorker && document.readyState !== "loading" && entries.some(isScript)) lastScriptLoad = realTime();
 }
 
 const loadWatcher = new PerformanceObserver((list) => noteLoaded(list.getEntries()));

@@ -37,16 +37,11 @@ async function nextFrame() {
   return wasDrawn || !isTop;
 }
 
-const MODULE_START_MS = 50;
-
 /** The state of things when the page was last looked at. */
 const settled = { timersRun: 0, loads: 0, openWork: 0 };
 
 /** @returns {Promise<{isWorking: boolean, loaded: string[]}>} */
 steps.settle = async () => {
-  // A module runs some tasks after it has loaded, one of them on another thread, and nothing announces that.
-  while (realTime() < lastScriptLoad + MODULE_START_MS && !isScriptless() && !ask("openWork"))
-    await within(MODULE_START_MS / 2, () => {});
   if (isScriptless()) return { isWorking: false, loaded: takeLoaded() };
   if (ask("openWork")) await within(SLICE_MS / 4, (done) => (onIdle = done));
   if (ask("openWork") > settled.openWork) {
@@ -100,10 +95,7 @@ steps.advance = async (renewal, minding) => {
   if (isScriptless()) return 0;
   allowance = renewal ?? allowance;
   const [sliceEnd, posted] = [realTime() + SLICE_MS, ask("messagesPosted")];
-  const isWaiting = () =>
-    realTime() < lastScriptLoad + MODULE_START_MS ||
-    ask("openWork") > settled.openWork ||
-    countLoaded() !== settled.loads;
+  const isWaiting = () => ask("openWork") > settled.openWork || countLoaded() !== settled.loads;
   let total = 0;
   while (realTime() < sliceEnd && !isWaiting()) {
     const before = isWorker ? undefined : { ...changes };

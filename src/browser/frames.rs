@@ -48,6 +48,14 @@ impl World {
     }
 }
 
+/// A resource that a renderer has asked for. It is loaded once Resource Timing says so, which
+/// is later than it gets a size here: in between, its body is still on its way to the page.
+pub struct Expectation {
+    pub url: String,
+    /// Whether it has arrived and may never be announced, as nothing is that another site's style sheet loads.
+    pub may_stay_silent: bool,
+}
+
 /// The worlds of the page that a tab is showing, the top frame's first.
 pub struct Frames<'a> {
     pub tab: &'a Tab,
@@ -55,8 +63,8 @@ pub struct Frames<'a> {
     pub worlds: Vec<World>,
     /// Every resource that the renderers have listed.
     pub resources: BTreeSet<String>,
-    /// Those that had no content at the last survey, as is so until the last byte has come.
-    pub empty: Vec<String>,
+    /// Those of the last survey that had not failed.
+    pub expected: Vec<Expectation>,
     /// The sessions of frames and workers that stopped answering.
     hung: parking_lot::Mutex<HashSet<String>>,
     /// Whether one of our own steps failed.
@@ -84,6 +92,7 @@ struct Frame {
 #[serde(default, rename_all = "camelCase")]
 struct TreeResource {
     url: String,
+    r#type: String,
     content_size: f64,
     failed: bool,
     canceled: bool,
@@ -96,7 +105,7 @@ impl<'a> Frames<'a> {
             crowd,
             worlds: Vec::new(),
             resources: BTreeSet::new(),
-            empty: Vec::new(),
+            expected: Vec::new(),
             hung: Default::default(),
             has_thrown: false.into(),
             was_refused: false.into(),
@@ -160,11 +169,13 @@ impl<'a> Frames<'a> {
             _ => {}
         }
         resources.retain(|resource| resource.url.starts_with("http"));
-        let is_empty = |resource: &&TreeResource| {
-            resource.content_size == 0.0 && !resource.failed && !resource.canceled
-        };
-        self.empty =
-            resources.iter().filter(is_empty).map(|resource| resource.url.clone()).collect();
+        self.expected =
+            (resources.iter().filter(|resource| !resource.failed && !resource.canceled))
+                .map(|resource| Expectation {
+                    url: resource.url.clone(),
+                    may_stay_silent: resource.content_size > 0.0 && resource.r#type != "Script",
+                })
+                .collect();
         self.resources.extend(resources.into_iter().map(|resource| resource.url));
         let has_new = worlds.iter().any(|world| self.known(&world.key).is_none());
         self.worlds = worlds;

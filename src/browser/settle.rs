@@ -1,6 +1,6 @@
 //! Decides when a page has nothing more to give, by events and never by a fixed wait.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::crowd::Crowd;
-use super::frames::{Frames, HANG_TIME, Halt, World};
+use super::frames::{Expectation, Frames, HANG_TIME, Halt, World};
 use super::tab::Tab;
 use super::targets::View;
 use crate::capture::{Activity, Traffic};
@@ -27,6 +27,9 @@ const PAUSE: Duration = Duration::from_millis(600);
 const STUCK_TIME: Duration = Duration::from_secs(2);
 
 const FRAME: Duration = Duration::from_millis(16);
+
+/// An announcement follows its resource's arrival within a frame or two, if it ever comes.
+const MAX_SILENT_LOOKS: u32 = 2;
 
 /// After this many stops without news, a page's changes are taken for an animation.
 const MAX_FRUITLESS_STOPS: u32 = 8;
@@ -49,6 +52,8 @@ pub struct Settler<'a> {
     view: watch::Receiver<View>,
     /// Frames and resources that are no longer waited for.
     written_off: HashSet<String>,
+    /// How often each resource was seen to have arrived without being announced.
+    silent_looks: HashMap<String, u32>,
     clock_lead: Duration,
     /// Whether requests never paused. Then the clock must not move, and the horizon has passed in real time.
     is_restless: bool,
@@ -63,6 +68,7 @@ impl<'a> Settler<'a> {
             view: tab.targets.view.subscribe(),
             loaded: HashSet::new(),
             written_off: HashSet::new(),
+            silent_looks: HashMap::new(),
             clock_lead: Duration::ZERO,
             is_restless: false,
         }
@@ -86,6 +92,20 @@ impl<'a> Settler<'a> {
     /// The frames that are still loading their documents.
     fn loading(&self) -> Vec<String> {
         self.view.borrow().loading.difference(&self.written_off).cloned().collect()
+    }
+
+    /// The resources that a renderer has asked for and the page has not got yet.
+    fn unannounced(&mut self) -> Vec<String> {
+        let mut awaited = Vec::new();
+        for Expectation { url, may_stay_silent } in &self.frames.expected {
+            if self.loaded.contains(url) || self.written_off.contains(url) {
+                continue;
+            }
+            let looks = self.silent_looks.entry(url.clone()).or_default();
+            *looks += u32::from(*may_stay_silent);
+            awaited.extend((*looks <= MAX_SILENT_LOOKS).then(|| url.clone()));
+        }
+        awaited
     }
 
     /// Waits until the proxy has nothing in flight and no frame is loading, as far as that is worth waiting for.
@@ -134,13 +154,7 @@ impl<'a> Settler<'a> {
             let is_moving = self.activity().changes != changes && !self.is_only_polling(entered);
             let has_new_world = !is_moving && self.frames.survey().await?;
             let mut unfinished = self.loading();
-            unfinished.extend(
-                self.frames
-                    .empty
-                    .iter()
-                    .filter(|url| !self.loaded.contains(*url) && !self.written_off.contains(*url))
-                    .cloned(),
-            );
+            unfinished.extend(self.unannounced());
 
             let activity = self.activity();
             if activity.changes != changes_before_wait {

@@ -111,6 +111,7 @@ struct Fields {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Frame {
+    id: String,
     parent_id: Option<String>,
 }
 
@@ -151,8 +152,13 @@ impl Listener {
                     .is_some_and(|target| target.role == Role::Frame);
             }),
             "Page.frameNavigated" => {
-                let is_top = fields()?.frame.parent_id.is_none();
-                update(&|view| view.has_navigated |= is_top);
+                let Frame { id, .. } =
+                    Some(fields()?.frame).filter(|frame| frame.parent_id.is_none())?;
+                // No start is announced if the last document was still loading.
+                update(&|view| {
+                    view.has_navigated = true;
+                    view.loading.insert(id.clone());
+                });
             }
             "Page.frameStartedLoading" => {
                 let id = fields()?.frame_id;

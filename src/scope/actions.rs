@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::{Position, Url};
 
+use super::pattern;
+
 const LOG_OUT: &str = r"(log|sign)[ _+-]?(out|off)|abmelden|ausloggen|d[ée]connex|cerrar[ _-]?sesi|uitloggen|wyloguj|выйти|ログアウト|退出登录";
 const LOG_IN: &str = r"(log|sign)[ _+-]?(in|on)\b|anmelden|einloggen|se connecter|\bconnexion|iniciar[ _-]?sesi|inloggen|zaloguj|войти|ログイン|登录";
 
@@ -22,10 +24,6 @@ fn finds(regex: &Regex, url: &Url, text: &str) -> bool {
     regex.is_match(&target)
         || (text.chars().count() <= MAX_LABEL_CHARS
             && regex.is_match(&format!(" {}", text.to_lowercase())))
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
 }
 
 /// Whether a link with this anchor text looks as if it ends the session.

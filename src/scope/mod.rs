@@ -123,6 +123,10 @@ impl fmt::Display for Scope {
     }
 }
 
+fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a valid pattern")
+}
+
 /// Whether an `exclude` pattern matches.
 pub fn is_excluded(exclude: &[Pattern], url: &Url) -> bool {
     matches_any(exclude, url)

@@ -6,9 +6,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
+use super::pattern;
 
 /// What URLs that one template makes have in common: the path without its numbers and ids, and the parameters' names.
 pub fn shape(url: &Url) -> String {

@@ -83,13 +83,14 @@ fn timers_within_the_horizon_run_and_the_page_delay_reaches_further() {
 #[test]
 fn a_timer_is_noticed_whenever_it_fires() {
     let site = Site::start();
-    site.web(80, |n| format!("<script>onload = () => setTimeout(() => fetch('/word').then(r => r.text()).then(word => document.title = word), {})</script>", n * 2));
+    // Pages that all say the same would be taken for a trap.
+    site.web(80, |n| format!("text{n}<script>onload = () => setTimeout(() => fetch('/word').then(r => r.text()).then(word => document.title = word), {})</script>", n * 2));
     site.route("/word", |_| {
         pause(30);
         Reply::new("text/plain", "arrived")
     });
     let pages = Crawl::of(&[&site.url("/0"), "--scope=host", "--tabs", "8"]).pages();
-    assert_eq!(pages.iter().filter(|page| page["title"] == "arrived").count(), 80);
+    assert_eq!(titles(&pages), ["arrived"; 80]);
 }
 
 /// A module whose last bytes were still on their way through the browser was once taken for loaded.
@@ -102,7 +103,43 @@ fn a_large_import_is_awaited_to_its_last_byte() {
         Reply::new("text/javascript", format!("/*{}*/", " ".repeat(12_000_000))),
     );
     let pages = Crawl::of(&[&site.url("/0"), "--scope=host", "--tabs", "6"]).pages();
-    assert_eq!(pages.iter().filter(|page| page["title"] == "ran").count(), 12);
+    assert_eq!(titles(&pages), ["ran"; 12]);
+}
+
+/// The renderer gives a module its size before the page has its body, which once ended one such page in twenty.
+#[test]
+fn a_chain_of_imports_is_awaited_to_its_end() {
+    let site = Site::start();
+    site.web(60, |n| format!("text{n}<script>onload = () => import('/first.js?{n}')</script>"));
+    site.reply(
+        "/first.js",
+        Reply::new(
+            "text/javascript",
+            "import '/second.js'; document.title = await (await fetch('/word')).text()",
+        ),
+    );
+    site.reply("/second.js", Reply::new("text/javascript", "export {}"));
+    site.reply("/word", Reply::new("text/plain", "ran"));
+    let pages = Crawl::of(&[&site.url("/0"), "--scope=host", "--tabs", "16"]).pages();
+    assert_eq!(titles(&pages), ["ran"; 60]);
+}
+
+#[test]
+fn what_a_foreign_style_sheet_loads_is_not_taken_for_stuck_work() {
+    let (site, other) = (Site::start(), Site::other());
+    site.page("/", &format!("<link rel=stylesheet href={}>text", other.url("/a.css")));
+    other.reply("/a.css", Reply::new("text/css", "@import '/b.css';"));
+    other.reply("/b.css", Reply::new("text/css", "body { color: red }"));
+    assert!(
+        Crawl::of(&[&site.url("/")])
+            .events("stopped waiting for work that showed no progress")
+            .is_empty()
+    );
+    assert_eq!(other.hits("/b.css"), 1);
+}
+
+fn titles(pages: &[serde_json::Value]) -> Vec<&str> {
+    pages.iter().filter_map(|page| page["title"].as_str()).collect()
 }
 
 #[test]
