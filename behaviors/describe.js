@@ -48,6 +48,7 @@ steps.describe = () => {
     links: takeLinks(),
     forwards: [...forwards],
     refresh: metaRefresh(),
+ robots: [...document.querySelectorAll("meta[name][content]")].map((meta) => `${meta.getAttribute("name")}: ${meta.getAttribute("content")?.replaceAll(":", "=")}`),
     earlyDestination,
     players: players(),
     consent: consentGiven,

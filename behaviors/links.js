@@ -1,6 +1,6 @@
 // Collects every link that ever existed in the frame.
 
-const LINK_SELECTOR = "a[*|href], area[href], link[rel~=next i], link[rel~=prev i]";
+const LINK_SELECTOR = "a[*|href], area[href], link[rel~=next i], link[rel~=prev i], link[rel~=canonical i], link[rel~=alternate i]:not([rel~=stylesheet i], [rel~=icon i])";
 /** Attributes in which scripts keep where a row or card leads. */
 const LINK_ATTRIBUTES = ["data-href", "data-url", "data-link", "data-permalink"];
 const MAX_LINK_TEXT_CHARS = 200;
@@ -11,6 +11,7 @@ const MAX_LINK_TEXT_CHARS = 200;
  * @property {string} declaredType Its `type` attribute.
  * @property {string} text
  * @property {string} via How it was found.
+ * @property {boolean} nofollow
  */
 
 /** @type {Map<string, Link>} */
@@ -56,15 +57,18 @@ function textOf(element) {
  * @param {string} address
  * @param {string} via
  * @param {() => string} text
- * @param {string | null} [declaredType]
+ * @param {Element} [element]
  */
-function addLink(address, via, text, declaredType) {
+function addLink(address, via, text, element) {
   // A page can have thousands of links into one other page.
   const key = OPTIONS.keepsFragments ? address : address.replace(/#(?![/!]).*/, "");
-  const link = links.get(key) ?? { address, declaredType: "", text: "", via };
+  const nofollow = Boolean(element?.matches("[rel~=nofollow i]"));
+ // The crawl can follow one kind of link and not another.
+ const kind = `${via} ${nofollow} ${key}`;
+ const link = links.get(kind) ?? { address, declaredType: "", text: "", via, nofollow };
   link.text ||= text();
-  link.declaredType ||= declaredType ?? "";
-  links.set(key, link);
+  link.declaredType ||= element?.getAttribute("type") ?? "";
+links.set(kind, link);
 }
 
 /**
@@ -77,10 +81,14 @@ function noteLink(element, via, target = element.getAttribute("href") ?? element
   const isCurrent = element instanceof HTMLAnchorElement && target === element.getAttribute("href");
   addLink(
     isCurrent ? element.href : absolute(target),
-    element.matches(DECLARED_ACTION) ? "action" : via,
-    () => textOf(element),
-    element.getAttribute("type"),
-  );
+    declaredKind(element) ?? via, () => textOf(element), element);
+}
+
+/** @param {Element} element */
+function declaredKind(element) {
+  if (element.matches(DECLARED_ACTION)) return "action";
+  if (element.localName !== "link") return undefined;
+  return ["canonical", "alternate"].find((relation) => element.matches(`[rel~=${relation} i]`));
 }
 
 changeListeners.push(({ target, attributeName, oldValue }) => {

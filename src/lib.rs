@@ -22,10 +22,14 @@ mod store;
 
 mod archive;
 mod extract;
+mod list;
 mod scope;
 
 pub mod model;
 pub mod settings;
+
+/// The `tracing` target of messages that the user should see although nothing is wrong.
+pub const NOTICE: &str = "copal::notice";
 
 /// The product token, as it appears in the user agent and in archives.
 pub const SOFTWARE: &str = concat!("copal/", env!("CARGO_PKG_VERSION"));

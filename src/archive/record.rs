@@ -82,17 +82,20 @@ pub fn warcinfo_record(
     Ok(member)
 }
 
-/// A record of something that copal made itself for the page `page_id`.
+/// A record of something that copal made itself, for a page or for the whole crawl.
 pub fn resource_record(
     uri: &str,
     mime: &str,
-    page_id: &str,
+    page_id: Option<&str>,
     content: &Spool,
 ) -> io::Result<Records> {
     let (date, digest, members) = (Timestamp::now(), content.digest(b"")?, content.sibling());
-    Header::new(RecordType::Resource, date)
+    let mut header = Header::new(RecordType::Resource, date);
+    if let Some(id) = page_id {
+        header.add("WARC-Page-ID", id);
+    }
+    header
         .add("WARC-Target-URI", uri)
-        .add("WARC-Page-ID", page_id)
         .add("WARC-Payload-Digest", &digest)
         .add("Content-Type", mime)
         .write(b"", content, Compression::default(), &members)?;

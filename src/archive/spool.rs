@@ -106,6 +106,11 @@ impl Spool {
     pub fn reader(&self) -> impl Read {
         Reader { spool: self, offset: 0 }
     }
+
+    /// The same, for a reader that must outlive its caller.
+    pub fn into_reader(self: Arc<Self>) -> impl Read {
+        Reader { spool: self, offset: 0 }
+    }
 }
 
 impl Write for &Spool {
@@ -118,12 +123,12 @@ impl Write for &Spool {
     }
 }
 
-struct Reader<'a> {
-    spool: &'a Spool,
+struct Reader<S> {
+    spool: S,
     offset: u64,
 }
 
-impl Read for Reader<'_> {
+impl<S: std::ops::Deref<Target = Spool>> Read for Reader<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = (self.spool.len() - self.offset).min(buffer.len() as u64);
         self.spool.read_exact_at(&mut buffer[..count as usize], self.offset)?;

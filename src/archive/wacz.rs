@@ -30,6 +30,9 @@ pub struct Package {
     /// What it holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// The crawl's tags.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keywords: Vec<String>,
     /// Who ran the crawl.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operator: Option<String>,
@@ -64,6 +67,14 @@ pub struct PageRow {
     pub depth: u32,
     /// Whether it is a seed, or where one led.
     pub seed: bool,
+    /// Whether a tab showed it.
+    pub rendered: bool,
+    /// Why, or why not.
+    #[serde(rename = "renderReason", skip_serializing_if = "Option::is_none")]
+    pub render_reason: Option<String>,
+    /// What the site asks of robots.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub robots: Vec<String>,
     /// What copal gave up on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<String>,

@@ -19,6 +19,8 @@ pub struct Findings {
     pub forwards: Vec<String>,
     /// The content of its `<meta http-equiv=refresh>`, and its base URL.
     pub refresh: Option<(String, String)>,
+    /// Its `<meta name>` elements that may be for robots, each as `name: content`.
+    pub robots: Vec<String>,
     /// Where it made for as it loaded, or right after its consent dialog.
     pub early_destination: Option<String>,
     /// Everything that it loaded, cached or not.

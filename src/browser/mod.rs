@@ -19,7 +19,7 @@ mod settle;
 mod tab;
 mod targets;
 
-pub use capacity::default_tab_count;
+pub use capacity::{cores, default_tab_count};
 pub use chromium::{Chromium, Launcher, find_executable};
 pub use custom::{CustomBehavior, load_behaviors};
 pub use findings::Findings;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::capture::Login;
-use crate::settings::{ConsentChoice, ScopeKind, Settings};
+use crate::settings::{ConsentChoice, Settings};
 
 macro_rules! files {
     ($($name:literal),+) => {
@@ -66,7 +66,7 @@ impl Scripts {
             "click": settings.click,
             "consent": consent,
             "isLoggedIn": is_logged_in,
-            "keepsFragments": settings.scope == ScopeKind::Hash,
+            "keepsFragments": settings.keeps_fragments(),
             "saveDom": settings.save_dom,
             "takesScreenshots": !settings.screenshot.is_empty(),
             "storage": login.map(|login| login.profile().storage).unwrap_or_default(),

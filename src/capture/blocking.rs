@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::model::{Failure, Problem, Request, ResponseHead};
-use crate::scope::is_excluded;
+use crate::scope::first_match;
 use crate::settings::{Pattern, Settings};
 
 /// The block rules of one crawl.
@@ -51,7 +51,7 @@ impl Blocking {
         let wants_image =
             request.headers.get("accept").is_some_and(|accepted| accepted.starts_with("image/"));
         let is_blocked = domains.any(|domain| self.hosts.contains(domain))
-            || is_excluded(&self.urls, &request.url)
+            || first_match(&self.urls, &request.url).is_some()
             || (self.blocks_images && wants_image);
         refuse_if(is_blocked)
     }

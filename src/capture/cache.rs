@@ -136,8 +136,7 @@ impl Cache {
 
     /// Finds the entry for `request`, honouring `Vary`.
     pub fn look_up(&self, request: &Request) -> Result<Lookup, Problem> {
-        let found = self.ledger.store().lock().cached::<Entry>(request.url.as_str());
-        let found = found.map_err(|error| self.ledger.fail(error))?;
+        let found = self.ledger.query(|db| db.cached::<Entry>(request.url.as_str()))?;
         let Some((entry, parts)) = found.and_then(|entry| Some((entry, request_parts(request)?)))
         else {
             return Ok(Lookup::Miss);
@@ -189,8 +188,7 @@ impl Cache {
     }
 
     fn save(&self, request: &Request, entry: &Entry) -> Result<(), Problem> {
-        let saved = self.ledger.store().lock().set_cached(request.url.as_str(), entry);
-        saved.map_err(|error| self.ledger.fail(error))
+        self.ledger.query(|db| db.set_cached(request.url.as_str(), entry))
     }
 
     /// The entry as a response, and the work of reading its body from the archive.
@@ -212,6 +210,7 @@ impl Cache {
             is_reusable: true,
             date: entry.date,
             class: entry.class,
+            latency: None,
         };
         let ledger = self.ledger.clone();
         (response, async move { read.await.map_err(|error| ledger.fail(error))? })

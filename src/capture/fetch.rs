@@ -208,6 +208,7 @@ impl Fetch {
             is_reusable: policy.is_some(),
             date,
             class: reply.peer.class,
+            latency: Timestamp::now().duration_since(date).try_into().ok(),
         };
         let outcome = self.deliver(&mut source, writer, &response).await;
         drop(source);
@@ -254,11 +255,13 @@ impl Fetch {
         };
         let stored = recorder.ledger.record(exchange).await?;
         let digest = stored.digest.clone();
+        self.traffic.mark(|marks| marks.bytes += stored.length);
         outcome?;
         self.traffic.note(&self.request, &response);
         self.traffic.mark(|marks| {
-            marks.has_new_resources |=
-                self.purpose == Purpose::Asset && stored.is_new && response.head.status == 200
+            marks.has_new_resources |= matches!(self.purpose, Purpose::Asset | Purpose::Named)
+                && stored.is_new
+                && response.head.status == 200
         });
         if let Some(policy) = policy {
             recorder.cache.insert(stored, policy, response.class)?;

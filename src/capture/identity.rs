@@ -6,6 +6,9 @@ use crate::extract::Expected;
 use crate::model::Headers;
 use crate::settings::{Language, Screen, Settings};
 
+const ACCEPT_DOCUMENT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,\
+                              image/webp,image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7";
+
 /// The browser that sites see.
 #[derive(Clone, Debug)]
 pub struct Identity {
@@ -58,6 +61,7 @@ impl Identity {
                 ("image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8", "image")
             }
             Expected::Style => ("text/css,*/*;q=0.1", "style"),
+            Expected::Frame => (ACCEPT_DOCUMENT, "iframe"),
             Expected::Other => ("*/*", "empty"),
         };
         let is_same_origin = url.origin() == page.origin();
@@ -81,8 +85,6 @@ impl Identity {
 
     /// The headers that Chromium sends when a visitor opens `url`.
     pub fn navigation_headers(&self, url: &Url) -> Headers {
-        const ACCEPT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,\
-                              image/webp,image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7";
         let brands =
             self.brands.iter().map(|(brand, version)| format!("\"{brand}\";v=\"{version}\""));
         let is_secure = url.scheme() == "https";
@@ -92,7 +94,7 @@ impl Identity {
             ("sec-ch-ua-platform", format!("\"{}\"", self.platform)),
             ("upgrade-insecure-requests", "1".into()),
             ("user-agent", self.user_agent.clone()),
-            ("accept", ACCEPT.into()),
+            ("accept", ACCEPT_DOCUMENT.into()),
             ("sec-fetch-site", "none".into()),
             ("sec-fetch-mode", "navigate".into()),
             ("sec-fetch-user", "?1".into()),

@@ -49,6 +49,8 @@ pub struct Stored {
     pub payload: Location,
     /// Whether that is this exchange's own record.
     pub is_new: bool,
+    /// The size of its records.
+    pub length: u64,
 }
 
 /// Brings the files in `folder` back to what the store remembers, and finishes them.
@@ -87,6 +89,11 @@ impl Ledger {
         &self.store
     }
 
+    /// Asks the store. An error there is a fault of the whole crawl.
+    pub fn query<T>(&self, ask: impl FnOnce(&Db) -> crate::store::Result<T>) -> Result<T, Problem> {
+        ask(&self.store.lock()).map_err(|error| self.fail(error))
+    }
+
     /// An empty spool on the archive's own volume.
     pub fn spool(&self) -> Spool {
         Spool::new(self.folder.clone())
@@ -95,6 +102,13 @@ impl Ledger {
     /// The size of all the WARC files.
     pub fn bytes(&self) -> u64 {
         self.bytes.load(Ordering::Relaxed)
+    }
+
+    /// The bytes that are free on the archive's volume, if it tells.
+    pub fn free_bytes(&self) -> Option<u64> {
+        let volume =
+            rustix::fs::statvfs(&*self.folder).ok().filter(|volume| volume.f_blocks > 0)?;
+        Some(volume.f_bavail.saturating_mul(volume.f_frsize))
     }
 
     /// Notes a storage error. From then on nothing is committed, so no page counts as done without its records.
@@ -144,25 +158,26 @@ impl Ledger {
                 exchange,
                 digest,
                 is_new: original.is_none(),
+                length: records.members.len(),
                 payload: location.unwrap_or(written),
             })
         })
         .await
     }
 
-    /// Writes something that copal made for a page.
+    /// Writes something that copal made, for a page or for the whole crawl. Returns the record's size.
     pub async fn record_artifact(
         self: &Arc<Self>,
         uri: String,
         mime: &'static str,
-        page_id: String,
+        page_id: Option<String>,
         content: Vec<u8>,
-    ) -> Result<(), Problem> {
+    ) -> Result<u64, Problem> {
         self.blocking(move |ledger| {
             let spool = ledger.spool();
             spool.append(&content)?;
-            let records = archive::resource_record(&uri, mime, &page_id, &spool)?;
-            ledger.append(&records, None).map(drop)
+            let records = archive::resource_record(&uri, mime, page_id.as_deref(), &spool)?;
+            ledger.append(&records, None).map(|_| records.members.len())
         })
         .await
     }

@@ -41,15 +41,21 @@ pub struct Response {
     pub date: Timestamp,
     /// The class of the address that sent it.
     pub class: AddressClass,
+    /// How long its head took, unless the cache had it.
+    pub latency: Option<std::time::Duration>,
 }
 
 impl Response {
+    /// The body, with content codings undone.
+    pub fn reader(&self) -> io::Result<Box<dyn Read>> {
+        archive::decoder(&self.head.headers, self.body.spool.clone().into_reader())
+    }
+
     /// Up to `most` bytes of the body, with content codings undone. A damaged coding ends it early.
     pub fn content(&self, most: u64) -> Vec<u8> {
         let mut content = Vec::new();
-        let decoder = archive::decoder(&self.head.headers, self.body.spool.reader());
         let _: io::Result<_> =
-            decoder.and_then(|decoder| decoder.take(most).read_to_end(&mut content));
+            self.reader().and_then(|decoder| decoder.take(most).read_to_end(&mut content));
         content
     }
 }

@@ -50,6 +50,8 @@ pub struct Marks {
     pub has_new_resources: bool,
     /// Whether the page saw a body break off, even if the archive has it whole by now.
     pub saw_cut: bool,
+    /// The size of the records that were written.
+    pub bytes: u64,
 }
 
 /// One visit's requests.
@@ -70,6 +72,15 @@ pub struct Traffic {
 impl Traffic {
     /// No requests yet.
     pub fn new() -> Arc<Self> {
+        Self::until(CancellationToken::new())
+    }
+
+    /// A fresh start for the visit of `earlier`.
+    pub fn successor_of(earlier: &Self) -> Arc<Self> {
+        Self::until(earlier.abandoned.clone())
+    }
+
+    fn until(abandoned: CancellationToken) -> Arc<Self> {
         let activity = Activity {
             awaited: 0,
             awaited_firsts: 0,
@@ -82,7 +93,7 @@ impl Traffic {
             lanes: Lanes::default(),
             tasks: TaskTracker::new(),
             page_ended: CancellationToken::new(),
-            abandoned: CancellationToken::new(),
+            abandoned,
             activity: watch::Sender::new(activity),
             history: parking_lot::Mutex::default(),
         })

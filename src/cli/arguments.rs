@@ -23,39 +23,56 @@ pub fn command() -> Command {
     let path = |id: &'static str, name: &'static str| {
         Arg::new(id).value_name(name).value_parser(value_parser!(PathBuf))
     };
+    let words = |id: &'static str, name: &'static str, help: &'static str| {
+        Arg::new(id).value_name(name).action(ArgAction::Append).help(help)
+    };
+    let with_settings = |command: Command| {
+        command
+            .arg(
+                path("config", "FILE")
+                    .long("config")
+                    .help("A YAML file of settings. Flags beat it."),
+            )
+            .arg(words("set", "KEY=VALUE", "Give any setting by its YAML key.").long("set"))
+            .args(catalog().iter().filter_map(flag))
+    };
     let crawl = Command::new("crawl")
         .about("Render a site or a list of URLs, and archive it as WARC and WACZ")
-        .arg(
-            Arg::new("seeds")
-                .value_name("URL")
-                .action(ArgAction::Append)
-                .help("The URLs to start from."),
-        )
-        .arg(path("config", "FILE").long("config").help("A YAML file of settings. Flags beat it."))
-        .arg(
-            Arg::new("set")
-                .long("set")
-                .value_name("KEY=VALUE")
-                .action(ArgAction::Append)
-                .help("Give any setting by its YAML key."),
-        )
-        .arg(summary_as_json.clone())
-        .args(catalog().iter().filter_map(flag));
-    let resume = Command::new("resume")
-        .about("Continue a crawl that was stopped or killed")
-        .arg(path("folder", "DIR").required(true).help("The crawl folder."))
-        .arg(
-            path("browser_profile", "FILE")
-                .long("browser-profile")
-                .help("A new session, if the old one has ended."),
-        )
-        .arg(summary_as_json);
+        .arg(words("seeds", "URL", "The URLs to start from."))
+        .arg(summary_as_json.clone());
+    let check = Command::new("check")
+        .about("Try the settings on the start URL, and see what the rules make of other URLs")
+        .arg(words("words", "URL", "The start URL, unless the settings have seeds. Any other is judged as a link from there."))
+        .arg(Arg::new("pages").long("pages").value_name("N").value_parser(value_parser!(u64)).help("Make the estimate for this many pages."))
+        .arg(json("Print the findings as JSON."));
+    let on_folder = |name: &'static str, about: &'static str| {
+        Command::new(name)
+            .about(about)
+            .arg(path("folder", "DIR").required(true).help("The crawl folder."))
+    };
+    let live = Vec::from_iter(
+        catalog().iter().filter(|setting| setting.is_live).map(|setting| setting.key.as_str()),
+    )
+    .join(", ");
+    let steering = [
+        on_folder("status", "Show how a crawl is doing").arg(json("Print it as JSON.")),
+        on_folder("pause", "Start no new page until `resume`"),
+        on_folder("resume", "Continue a crawl that was paused, stopped or killed")
+            .arg(path("browser_profile", "FILE").long("browser-profile").help("A new session, if the old one has ended."))
+            .arg(summary_as_json.clone()),
+        on_folder("stop", "Finish a crawl early, and package what it has").arg(summary_as_json.clone()),
+        on_folder("cancel", "End a crawl at once, without a WACZ file").arg(summary_as_json),
+        on_folder("set", "Change the rate, depth, limits or exclusions of a crawl")
+            .arg(words("words", "KEY=VALUE", "A limit takes `unlimited`. An exclusion is added to the others, and `KEY=` removes them all.").required(true))
+            .after_help(format!("Keys: {live}")),
+        on_folder("add", "Have a crawl visit these URLs next").arg(words("words", "URL", "No rule keeps them out.").required(true)),
+    ];
     let applies_to_login = |setting: &&Setting| LOGIN_SETTINGS.contains(&setting.key.as_str());
     let login = Command::new("login")
         .about("Log in to a site, and save the session as a browser profile")
         .arg(Arg::new("seeds").value_name("URL").required(true).help("The login page."))
         .arg(
-            path("profile", "FILE")
+            path("saved-as", "FILE")
                 .long("output")
                 .required(true)
                 .help("Where to save the profile."),
@@ -82,7 +99,9 @@ pub fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .max_term_width(100)
-        .subcommands([crawl, resume, login, settings])
+        .subcommands([crawl, check].map(with_settings))
+        .subcommands(steering)
+        .subcommands([login, settings])
 }
 
 fn flag(setting: &Setting) -> Option<Arg> {
@@ -105,7 +124,7 @@ fn flag(setting: &Setting) -> Option<Arg> {
     })
 }
 
-/// The settings that the arguments of `crawl` or `login` give.
+/// The settings that the arguments of `crawl`, `check` or `login` give.
 pub fn settings(matches: &ArgMatches) -> Result<Settings, Mistakes> {
     let texts = |id: &str| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten();
     let mut flags = Layer::default();
@@ -116,7 +135,7 @@ pub fn settings(matches: &ArgMatches) -> Result<Settings, Mistakes> {
         let Some(flag) = &setting.flag else { continue };
         texts(&setting.key).for_each(|text| flags.set(&setting.key, text, &format!("--{flag}")));
     }
-    texts("set").for_each(|pair| flags.set_pair(pair));
+    texts("set").for_each(|pair| flags.set_pair(pair, "--set"));
     let file =
         matches.try_get_one::<PathBuf>("config").ok().flatten().map(|path| Layer::from_file(path));
     Settings::from_layers(file.into_iter().chain([flags]))

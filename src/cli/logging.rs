@@ -12,12 +12,17 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::progress::Display;
-use crate::job::NOTICE;
+use crate::NOTICE;
 
 /// The log and the display of the crawl that is running. One command can run several in turn.
-static CURRENT: Mutex<Option<(File, Display)>> = Mutex::new(None);
+static CURRENT: Mutex<Option<(Option<File>, Display)>> = Mutex::new(None);
 
-pub fn direct_to(log: File, display: Display) {
+/// Lets go of the log, whose lock is that of the crawl folder.
+pub fn close_log() {
+    CURRENT.lock().iter_mut().for_each(|(log, _)| *log = None);
+}
+
+pub fn direct_to(log: Option<File>, display: Display) {
     if CURRENT.lock().replace((log, display)).is_some() {
         return;
     }
@@ -37,7 +42,11 @@ struct CurrentLog;
 
 impl Write for CurrentLog {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        CURRENT.lock().as_mut().map_or(Ok(line.len()), |(log, _)| log.write(line))
+        CURRENT
+            .lock()
+            .as_mut()
+            .and_then(|(log, _)| log.as_mut())
+            .map_or(Ok(line.len()), |log| log.write(line))
     }
 
     fn flush(&mut self) -> io::Result<()> {

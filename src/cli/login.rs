@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::ArgMatches;
 
-use super::arguments;
+use super::{Exit, arguments, block_on, print};
 use crate::job::{JobError, Method, log_in};
 use crate::settings::Mistakes;
 
-pub fn run(matches: &ArgMatches) -> Result<String, JobError> {
+pub fn run(matches: &ArgMatches) -> Result<Exit, JobError> {
     let settings = arguments::settings(matches)?;
-    let url = settings.seeds[0].0.clone();
-    let output = matches.get_one::<PathBuf>("profile").expect("it is required");
+    let url = settings.seeds[0].address().url.clone();
+    let output = matches.get_one::<PathBuf>("saved-as").expect("it is required");
     let method = match matches.get_one::<String>("user") {
         Some(user) => Method::Scripted(user.clone(), password(matches.get_one("password-file"))?),
         None => Method::ByHand(async {
@@ -21,12 +21,12 @@ pub fn run(matches: &ArgMatches) -> Result<String, JobError> {
             tokio::task::spawn_blocking(|| std::io::stdin().read_line(&mut String::new())).await
         }),
     };
-    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from)?;
-    let landing = runtime.block_on(log_in(&url, method, settings, output))?;
-    Ok(format!(
+    let landing = block_on(log_in(&url, method, settings, output))??;
+    print(&format!(
         "Saved the session at {landing} to {}. Keep that file as you would a password.\n",
         output.display()
-    ))
+    ));
+    Ok(Exit::Done)
 }
 
 /// There is no flag for the password itself, since other users can read a command line.

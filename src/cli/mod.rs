@@ -1,13 +1,14 @@
 //! The command line: parse, call, print, and choose the exit code.
 
 mod arguments;
+mod check;
+mod control;
 mod logging;
 mod login;
 mod progress;
 mod report;
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::progress::Display;
-use crate::job::{Controls, Job, JobError, NOTICE, Resumption, Summary};
+use crate::NOTICE;
+use crate::job::{Controls, Job, JobError, Order, Summary};
 use crate::model::EndReason;
 use crate::settings;
 
@@ -37,7 +39,7 @@ pub fn main() -> ExitCode {
             failed => (vec![failed.to_string()], Exit::Failed),
         };
         for line in lines {
-            let _ = writeln!(std::io::stderr(), "error: {line}");
+            say(&format!("error: {line}"));
         }
         exit
     });
@@ -47,42 +49,30 @@ pub fn main() -> ExitCode {
 fn run(matches: &ArgMatches) -> Result<Exit, JobError> {
     let (name, matches) = matches.subcommand().expect("a subcommand is required");
     let as_json = matches.try_get_one("json").is_ok_and(|given| given == Some(&true));
-    let jobs = match name {
+    match name {
         // Every folder is claimed now, so that `resume` can take up the ones that are never reached.
-        "crawl" => arguments::settings(matches)?
-            .for_each_language()
-            .into_iter()
-            .map(Job::new)
-            .collect::<Result<_, _>>()?,
-        "resume" => {
-            match Job::resume(
-                matches.get_one::<PathBuf>("folder").expect("it is required"),
-                matches.get_one("browser_profile"),
-            )? {
-                Resumption::Unfinished(job) => vec![*job],
-                Resumption::Finished(summary) => {
-                    let _ = writeln!(
-                        std::io::stderr(),
-                        "This crawl is finished; there is nothing to resume."
-                    );
-                    print(&report::render(&summary, as_json));
-                    return Ok(Exit::Done);
-                }
-            }
-        }
-        "login" => {
-            print(&login::run(matches)?);
-            return Ok(Exit::Done);
-        }
+        "crawl" => run_jobs(Job::for_each_language(arguments::settings(matches)?)?, as_json),
+        "resume" => run_jobs(Vec::from_iter(control::resume(matches, as_json)?), as_json),
+        "status" => control::status(matches, as_json),
+        "pause" => control::pause(matches),
+        "stop" => control::end(matches, Order::Stop, as_json),
+        "cancel" => control::end(matches, Order::Cancel, as_json),
+        "set" => control::set(matches),
+        "add" => control::add(matches),
+        "check" => check::run(matches, as_json),
+        "login" => login::run(matches),
         _ => {
             print(&if as_json {
                 format!("{:#}\n", settings::schema())
             } else {
                 settings::reference()
             });
-            return Ok(Exit::Done);
+            Ok(Exit::Done)
         }
-    };
+    }
+}
+
+fn run_jobs(jobs: Vec<Job>, as_json: bool) -> Result<Exit, JobError> {
     let mut worst = Exit::Done;
     let mut jobs = jobs.into_iter();
     for job in jobs.by_ref() {
@@ -90,16 +80,12 @@ fn run(matches: &ArgMatches) -> Result<Exit, JobError> {
         let summary = run_job(job)?;
         print(&report::render(&summary, as_json));
         worst = worst.max(exit_after(&summary, is_strict));
-        if summary.end_reason == EndReason::Interrupted {
+        if matches!(summary.end_reason, EndReason::Interrupted | EndReason::UserCancelled) {
             break;
         }
     }
     for job in jobs {
-        let _ = writeln!(
-            std::io::stderr(),
-            "Not started. {}",
-            report::how_to_resume(job.folder().path())
-        );
+        say(&format!("Not started. {}", report::how_to_resume(job.folder().path())));
     }
     Ok(worst)
 }
@@ -109,6 +95,10 @@ fn print(text: &str) {
     let _ = std::io::stdout().write_all(text.as_bytes());
 }
 
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
 fn run_job(job: Job) -> Result<Summary, JobError> {
     // Tabs, connections and spools together need more than the customary 1,024 files.
     let files = getrlimit(Resource::Nofile);
@@ -116,18 +106,25 @@ fn run_job(job: Job) -> Result<Summary, JobError> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..files });
 
     let display = Display::new(job.settings().max_pages);
-    logging::direct_to(job.folder().log().map_err(anyhow::Error::from)?, display.clone());
-    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from)?;
-    let result = runtime.block_on(async {
-        let controls = Controls::default();
-        tokio::spawn(stop_on_signals(controls.clone()).map_err(anyhow::Error::from)?);
+    logging::direct_to(Some(job.folder().log().map_err(anyhow::Error::from)?), display.clone());
+    let result = block_on(async {
+        let controls =
+            Controls { is_attended: std::io::stderr().is_terminal(), ..Controls::default() };
+        tokio::spawn(stop_on_signals(controls.clone())?);
         tokio::spawn(display.clone().follow(controls.progress.subscribe()));
         job.run(controls).await
     });
+    display.clear();
+    logging::close_log();
+    Ok(result??)
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
     // A DNS look-up cannot be cancelled, and is not worth waiting for.
     runtime.shutdown_timeout(Duration::from_millis(500));
-    display.clear();
-    result
+    Ok(result)
 }
 
 fn stop_on_signals(controls: Controls) -> std::io::Result<impl Future<Output = ()>> {
@@ -156,9 +153,11 @@ fn stop_on_signals(controls: Controls) -> std::io::Result<impl Future<Output = (
 
 fn exit_after(summary: &Summary, is_strict: bool) -> Exit {
     let has_bad_seed = summary.failed_seeds + summary.bad_seed_lines > 0;
-    if summary.end_reason.is_resumable() && summary.end_reason != EndReason::NoFetchedUrls {
+    let has_failed =
+        matches!(summary.end_reason, EndReason::UserCancelled | EndReason::ListUnreadable);
+    if summary.is_resumable() && summary.end_reason != EndReason::NoFetchedUrls {
         Exit::Resumable
-    } else if summary.pages.captured == 0 || (is_strict && has_bad_seed) {
+    } else if has_failed || summary.pages.captured == 0 || (is_strict && has_bad_seed) {
         Exit::Failed
     } else {
         Exit::Done

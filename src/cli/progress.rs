@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::watch;
 
-use crate::job::Progress;
+use crate::job::{Phase, Progress};
 
 const BETWEEN_REDRAWS: Duration = Duration::from_millis(200);
 const BETWEEN_LINES: Duration = Duration::from_secs(5);
@@ -40,12 +40,13 @@ impl Display {
         loop {
             tokio::time::sleep(if self.bar.is_hidden() { BETWEEN_LINES } else { BETWEEN_REDRAWS })
                 .await;
-            let Progress { counts, bytes, elapsed } = *progress.borrow();
+            let Progress { counts, bytes, elapsed, phase, .. } = *progress.borrow();
+            let pause = if phase == Phase::Paused { "Paused: " } else { "" };
             let rate = counts.captured as f64 / elapsed.as_secs_f64().max(1.0);
             let size = ByteSize(bytes).display().si();
             let (captured, queued, failed) = (counts.captured, counts.queued, counts.failed);
             let line = format!(
-                "{captured} captured, {queued} queued, {failed} failed, {size}, {rate:.1} pages/s"
+                "{pause}{captured} captured, {queued} queued, {failed} failed, {size}, {rate:.1} pages/s"
             );
             if self.bar.is_hidden() {
                 self.say(&line);

@@ -1,12 +1,13 @@
-//! The closing summary.
+//! The closing summary, and the status before it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde_json::json;
 
-use crate::job::Summary;
+use crate::job::{Standing, Status, Summary};
 use crate::model::EndReason;
 
 const SHOWN_PROBLEMS: usize = 10;
@@ -14,6 +15,7 @@ const SHOWN_PROBLEMS: usize = 10;
 pub fn render(summary: &Summary, as_json: bool) -> String {
     if as_json {
         let mut value = json!(summary);
+        value["state"] = json!(if summary.is_resumable() { "stopped" } else { "finished" });
         value["folder"] = json!(summary.folder.to_string_lossy());
         return format!("{value:#}\n");
     }
@@ -30,6 +32,12 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
     add_if(pages.queued > 0, "Not visited", pages.queued.to_string());
     add_if(!summary.gaps.is_empty(), "Incomplete", reasons(&summary.gaps));
     add_if(!summary.error_pages.is_empty(), "Error pages", reasons(&summary.error_pages));
+    add_if(!summary.robots.is_empty(), "For robots", reasons(&summary.robots));
+    let is_auto =
+        summary.render_reasons.keys().any(|reason| !["always", "never"].contains(&reason.as_str()));
+    add_if(is_auto, "Rendering", reasons(&summary.render_reasons));
+    let has_many_seeds = summary.seed_statuses.values().sum::<u64>() > 1;
+    add_if(has_many_seeds, "Seeds", reasons(&summary.seed_statuses));
     add_if(summary.failed_seeds > 0, "Failed seeds", summary.failed_seeds.to_string());
     add_if(summary.bad_seed_lines > 0, "Bad seed lines", summary.bad_seed_lines.to_string());
     rows.extend(
@@ -41,10 +49,20 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
             format!("{} in {}", summary.warcs.len(), folder.join("archive").display()),
         ));
     }
+    rows.extend(
+        summary
+            .seed_results
+            .as_ref()
+            .filter(|_| has_many_seeds)
+            .map(|name| ("Seed results", folder.join(name).display().to_string())),
+    );
     rows.push(("Details", folder.join("summary.json").display().to_string()));
 
-    let mut text = format!("{}\n", headline(summary.end_reason));
-    text.extend(rows.iter().map(|(label, value)| format!("  {label:<15}{value}\n")));
+    let headline = headline(summary.end_reason);
+    let mut text = table(
+        &if summary.paused { headline.replacen("Finished", "Paused", 1) } else { headline.into() },
+        &rows,
+    );
     text.extend((!summary.problems.is_empty()).then_some("Failed or incomplete:\n"));
     for problem in summary.problems.iter().take(SHOWN_PROBLEMS) {
         text += &format!("  {} ({})\n", problem.url, problem.reason);
@@ -52,7 +70,11 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
     text.extend(
         (summary.problems.len() > SHOWN_PROBLEMS).then_some("  and more, which the details list\n"),
     );
-    if summary.end_reason.is_resumable() {
+    if let Some(key) = summary.end_reason.limit() {
+        let folder = shell_word(&folder.to_string_lossy());
+        text += &format!("To go further: copal set {folder} {key}=MORE && copal resume {folder}\n");
+        text.extend(summary.paused.then(|| format!("To finish here: copal stop {folder}\n")));
+    } else if summary.is_resumable() {
         let needs = if summary.end_reason == EndReason::LoginLost {
             " --browser-profile NEW_FILE"
         } else {
@@ -63,7 +85,60 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
     text
 }
 
-pub fn how_to_resume(folder: &std::path::Path) -> String {
+pub fn table(headline: &str, rows: &[(&str, String)]) -> String {
+    rows.iter().fold(format!("{headline}\n"), |text, (label, value)| {
+        text + &format!("  {label:<15}{value}\n")
+    })
+}
+
+pub fn standing(standing: &Standing, folder: &Path, as_json: bool) -> String {
+    let (status, state) = match standing {
+        Standing::AtRest(summary) => return render(summary, as_json),
+        Standing::Live(status) => (status, status.state.to_string()),
+        Standing::Killed(status) => (status, "killed".to_owned()),
+    };
+    if as_json {
+        let mut value = json!(status);
+        value["state"] = json!(state);
+        return format!("{value:#}\n");
+    }
+    let Status { pages, seconds, .. } = status;
+    let time =
+        |seconds: f64| humantime::format_duration(Duration::from_secs(seconds.ceil() as u64));
+    let (size, speed) =
+        (ByteSize(status.bytes).display().si(), pages.captured as f64 / seconds.max(1.0));
+    let left = Some(speed).filter(|speed| *speed > 0.0).map(|speed| {
+        format!(", about {} at {speed:.1} pages/s", time(pages.queued as f64 / speed))
+    });
+    let rows = [
+        (
+            "Captured",
+            format!(
+                "{} ({} rendered), {size} in {}",
+                pages.captured,
+                pages.rendered,
+                time(*seconds)
+            ),
+        ),
+        ("Queued", format!("{}{}", pages.queued, left.unwrap_or_default())),
+        ("Under way", status.visits.to_string()),
+        ("Failed", pages.failed.to_string()),
+        ("Skipped", pages.skipped.to_string()),
+        ("Quota used", status.quota_used.to_string()),
+    ];
+    let at_limit =
+        status.limit.and_then(EndReason::limit).map_or(String::new(), |key| format!(" at `{key}`"));
+    match standing {
+        Standing::Killed(_) => {
+            table("The crawl was killed, or has not started.", &rows)
+                + &how_to_resume(folder)
+                + "\n"
+        }
+        _ => table(&format!("The crawl is {state}{at_limit}."), &rows),
+    }
+}
+
+pub fn how_to_resume(folder: &Path) -> String {
     format!("To continue: copal resume {}", shell_word(&folder.to_string_lossy()))
 }
 
@@ -75,6 +150,16 @@ fn headline(reason: EndReason) -> &'static str {
         EndReason::QuotaReached => "Finished: the quota is used up.",
         EndReason::TimeLimitReached => "Finished at the time limit.",
         EndReason::SizeLimitReached => "Finished at the size limit.",
+        EndReason::UserRequested => "Finished early, as asked.",
+        EndReason::UserCancelled => {
+            "Cancelled. The WARC files are kept, and `copal stop` would package them."
+        }
+        EndReason::ListUnreadable => {
+            "Failed: the seed list breaks off, and only its start was crawled."
+        }
+        EndReason::DiskLow => {
+            "Stopped: the disk is nearly full. Make room, or lower `min_free_disk` with `copal set`."
+        }
         EndReason::NoFetchedUrls => "Nothing could be captured.",
         EndReason::Interrupted => "Interrupted.",
         EndReason::RobotsUnreachable => {

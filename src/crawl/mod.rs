@@ -1,18 +1,30 @@
 //! The engine: lease, visit, commit, stop.
 
+mod controls;
+mod feed;
+mod steering;
+mod stopwatch;
+mod visits;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
-use tokio::task::JoinSet;
+use bytesize::ByteSize;
+use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::controls::{Controls, Delivery, Order, Phase, Progress};
+use self::feed::Feed;
+pub use self::feed::Loading;
+use self::stopwatch::Stopwatch;
+use self::visits::{Finished, Visits};
 use crate::capture::Ledger;
-use crate::frontier::{Frontier, Next};
-use crate::model::{EndReason, Failure, Lease, Outcome, PageResult};
-use crate::store::Counts;
+use crate::frontier::{Frontier, Next, Room};
+use crate::list::SeedList;
+use crate::model::{EndReason, Failure, Outcome};
+use crate::settings::{AtLimit, Settings};
+use crate::store::{self, Db};
 use crate::visit::Visitor;
 
 /// How long the visits under way get after a limit. They stay queued if they need more.
@@ -24,36 +36,17 @@ const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(5);
 /// Pages that end within this time share one sync of the disk.
 const CHECKPOINT_SPACING: Duration = Duration::from_millis(200);
 
-/// How often the size limit and the progress are looked at while no visit ends.
+/// How often the limits and the progress are looked at while no visit ends.
 const TICK: Duration = Duration::from_millis(250);
+
+const FORECAST_SPACING: Duration = Duration::from_secs(2);
+
+/// A run's speed means something once it has lasted this long.
+const WARM_UP: Duration = Duration::from_secs(15);
 
 const MAX_TURNED_AWAY: u32 = 3;
 
 const ELAPSED_FACT: &str = "elapsed";
-
-/// How far a crawl has come.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Progress {
-    /// The URLs in each state.
-    pub counts: Counts,
-    /// The size of the WARC files.
-    pub bytes: u64,
-    /// The time spent crawling, over all runs.
-    pub elapsed: Duration,
-}
-
-/// How the outside asks a crawl to stop, and learns of its progress.
-#[derive(Clone, Debug, Default)]
-pub struct Controls {
-    /// Start nothing new, and let the pages under way finish.
-    pub stop: CancellationToken,
-    /// Do not wait for those either.
-    pub hurry: CancellationToken,
-    /// The latest progress.
-    pub progress: watch::Sender<Progress>,
-}
-
-type Finished = (Lease, anyhow::Result<PageResult>);
 
 /// One run of a crawl.
 pub struct Engine {
@@ -61,99 +54,159 @@ pub struct Engine {
     visitor: Arc<Visitor>,
     ledger: Arc<Ledger>,
     controls: Controls,
-    visits: JoinSet<Finished>,
-    max_visits: usize,
-    started: Instant,
-    elapsed_before: Duration,
+    orders: mpsc::UnboundedReceiver<Delivery>,
+    feed: Feed,
+    visits: Visits,
+    stopwatch: Stopwatch,
+    /// The time spent and the pages captured before this run.
+    at_start: (Duration, u64),
+    next_forecast: Instant,
+    has_warned_of_time: bool,
     /// How many pages in a row asked to log in.
     turned_away: u32,
+    /// Whether it is paused, and at which limit, if at one.
+    paused: Option<Option<EndReason>>,
     /// Why no more visits start, and when those under way are dropped.
     stopping: Option<(EndReason, Instant)>,
 }
 
 impl Engine {
-    /// An engine that keeps `tabs` tabs supplied.
+    /// An engine that has this much `room`, and queues what it has not yet of the `list`.
     pub fn new(
         frontier: Frontier,
         visitor: Arc<Visitor>,
-        tabs: usize,
+        room: Room,
+        list: Option<SeedList>,
         controls: Controls,
+        orders: mpsc::UnboundedReceiver<Delivery>,
     ) -> anyhow::Result<Self> {
         let ledger = visitor.recorder.ledger.clone();
-        let elapsed_before = ledger.store().lock().fact(ELAPSED_FACT)?.unwrap_or_default();
+        let db = ledger.store().lock();
+        let at_start = (db.fact(ELAPSED_FACT)?.unwrap_or_default(), db.counts()?.captured);
+        let feed = Feed::start(list, Loading::of(&db)?);
+        drop(db);
         Ok(Self {
             frontier,
             visitor,
             ledger,
             controls,
-            visits: JoinSet::new(),
-            // The extra visits fetch documents and finish slow downloads, which need no tab.
-            max_visits: tabs + tabs.div_ceil(2),
-            started: Instant::now(),
-            elapsed_before,
+            orders,
+            feed,
+            visits: Visits::new(room),
+            stopwatch: Stopwatch::running_from(at_start.0),
+            at_start,
+            next_forecast: Instant::now(),
+            has_warned_of_time: false,
             turned_away: 0,
+            paused: None,
             stopping: None,
         })
     }
 
-    /// Crawls until the queue is empty or something says stop.
-    pub async fn run(mut self) -> EndReason {
+    /// Crawls until the queue is empty or something says stop. Also returns the settings that were in force by then.
+    pub async fn run(mut self) -> (EndReason, Arc<Settings>) {
         let committed = Arc::new(Notify::new());
         let _checkpoints =
             AbortOnDropHandle::new(tokio::spawn(keep_safe(self.ledger.clone(), committed.clone())));
         let ended = self.crawl(&committed).await;
-        self.visits.shutdown().await;
-        ended.unwrap_or_else(|error| {
+        self.visits.abandon().await;
+        self.write(|_, _| Ok(()));
+        self.controls
+            .progress
+            .send_modify(|progress| (progress.phase, progress.visits) = (Phase::Stopping, 0));
+        let end_reason = ended.unwrap_or_else(|error| {
             self.ledger.fail(error);
             EndReason::StorageFailed
-        })
+        });
+        (end_reason, self.frontier.settings().clone())
     }
 
     async fn crawl(&mut self, committed: &Notify) -> anyhow::Result<EndReason> {
+        self.adopt(self.frontier.settings().clone()).await?;
+        let mut has_begun = false;
         loop {
-            self.report_progress()?;
+            while let Ok(delivery) = self.orders.try_recv() {
+                self.obey(delivery).await?;
+            }
             self.look_for_reasons_to_stop();
-            let mut wake = Instant::now() + TICK;
-            if let Some((reason, deadline)) = self.stopping {
-                if self.visits.is_empty()
-                    || deadline <= Instant::now()
-                    || self.controls.hurry.is_cancelled()
-                {
-                    return Ok(self
-                        .frontier
-                        .natural_end()?
-                        .filter(|_| reason != EndReason::StorageFailed)
-                        .unwrap_or(reason));
+            let mut wait = TICK;
+            if self.stopping.is_none() && self.paused.is_none() && self.feed.allows_start() {
+                if !std::mem::replace(&mut has_begun, true) {
+                    tracing::info!(target: crate::NOTICE, "Scope: {}", self.frontier.describe_scope()?);
                 }
-            } else {
-                while self.visits.len() < self.max_visits {
-                    match self.frontier.next()? {
-                        Next::Visit(lease) => self.start(lease),
-                        Next::End(reason) => return Ok(reason),
-                        Next::Wait(wait) => {
-                            wake = Instant::now() + wait.unwrap_or(TICK).min(TICK);
-                            break;
-                        }
-                    }
-                }
+                wait = self.start_visits()?;
+                self.forecast()?;
+            }
+            self.report_progress()?;
+            if let Some(reason) = self.end()? {
+                return Ok(reason);
             }
             tokio::select! {
-                Some(finished) = self.visits.join_next() => {
-                    self.commit(finished?);
-                    committed.notify_one();
-                }
-                () = self.controls.stop.cancelled(), if self.stopping.is_none() => {}
-                () = sleep_until(wake) => {}
+                Some(finished) = self.visits.next_finished() => self.commit(finished?),
+                Some(batch) = self.feed.next() => self.write(|engine, db| engine.feed.queue(db, &engine.frontier, batch)),
+                Some(delivery) = self.orders.recv() => self.obey(delivery).await?,
+                () = self.controls.stop.cancelled(), if self.stopping.is_none() => continue,
+                () = sleep_until(Instant::now() + wait) => continue,
             }
+            committed.notify_one();
         }
     }
 
-    fn start(&mut self, lease: Lease) {
-        let visitor = self.visitor.clone();
-        self.visits.spawn(async move {
-            let result = visitor.visit(&lease).await;
-            (lease, result)
-        });
+    /// Returns how long it is until another may be due.
+    fn start_visits(&mut self) -> anyhow::Result<Duration> {
+        while self.visits.has_room() {
+            match self.frontier.next(self.visits.room)? {
+                Next::Visit(lease, rules) => self.visits.start(self.visitor.clone(), lease, rules),
+                Next::Wait(wait) => return Ok(wait.unwrap_or(TICK).min(TICK)),
+                Next::End(reason) => {
+                    if self.feed.loading.is_done {
+                        self.reach(reason);
+                    }
+                    break;
+                }
+            }
+        }
+        // A visit can leave its tab, or start to wait, without ending.
+        Ok(TICK / 5)
+    }
+
+    /// The reason to end now, if there is one.
+    fn end(&self) -> anyhow::Result<Option<EndReason>> {
+        let Some((reason, deadline)) = self.stopping else { return Ok(None) };
+        let loading = &self.feed.loading;
+        let is_broken_off = reason.is_resumable() || reason == EndReason::UserCancelled;
+        if self.visits.len() > 0 && deadline > Instant::now() && !self.controls.hurry.is_cancelled()
+        {
+            Ok(None)
+        } else if loading.is_broken && !is_broken_off {
+            Ok(Some(EndReason::ListUnreadable))
+        } else if !loading.is_done {
+            // A list is queued whole even when a limit comes first, so that every row of it has an outcome.
+            Ok(is_broken_off.then_some(reason).or(self
+                .controls
+                .stop
+                .is_cancelled()
+                .then_some(EndReason::Interrupted)))
+        } else if matches!(
+            reason,
+            EndReason::StorageFailed | EndReason::UserCancelled | EndReason::UserRequested
+        ) {
+            Ok(Some(reason))
+        } else {
+            Ok(Some(self.frontier.natural_end()?.unwrap_or(reason)))
+        }
+    }
+
+    /// The lock is held until any fault is noted, so that no checkpoint commits half of a change.
+    fn write(&mut self, change: impl FnOnce(&mut Self, &Db) -> store::Result<()>) {
+        let ledger = self.ledger.clone();
+        let db = ledger.store().lock();
+        if ledger.fault().is_none()
+            && let Err(error) = change(self, &db)
+                .and_then(|()| db.set_fact(ELAPSED_FACT, &self.stopwatch.elapsed()))
+        {
+            ledger.fail(error);
+        }
     }
 
     fn commit(&mut self, (lease, result): Finished) {
@@ -168,47 +221,86 @@ impl Engine {
             Outcome::Failed(problem) if problem.failure == Failure::LoggedOut => {
                 self.turned_away += 1
             }
-            Outcome::Captured(page) if page.rendered => self.turned_away = 0,
+            Outcome::Captured(page) if page.render_reason.is_some() => self.turned_away = 0,
             _ => {}
         }
-        // The lock is held until any fault is noted, so that no checkpoint commits half a page.
-        let db = self.ledger.store().lock();
-        if self.ledger.fault().is_none() {
-            let is_disallowed = |url: &url::Url| self.visitor.robots.is_known_to_disallow(url);
-            let committed = self.frontier.commit(&db, &lease, result, is_disallowed);
-            if let Err(error) = committed.and_then(|()| db.set_fact(ELAPSED_FACT, &self.elapsed()))
-            {
-                self.ledger.fail(error);
-            }
-        }
-    }
-
-    fn elapsed(&self) -> Duration {
-        self.elapsed_before + self.started.elapsed()
+        self.write(|engine, db| {
+            engine
+                .frontier
+                .commit(db, &lease, result, &|url| engine.visitor.robots.known_refusal(url))
+        });
     }
 
     fn report_progress(&self) -> anyhow::Result<()> {
-        let counts = self.ledger.store().lock().counts()?;
+        let phase = match (self.stopping, self.paused) {
+            (Some(_), _) => Phase::Stopping,
+            (_, Some(_)) => Phase::Paused,
+            _ => Phase::Running,
+        };
         self.controls.progress.send_replace(Progress {
-            counts,
+            phase,
+            limit: self.paused.flatten(),
+            counts: self.ledger.store().lock().counts()?,
+            visits: self.visits.len(),
             bytes: self.ledger.bytes(),
-            elapsed: self.elapsed(),
+            elapsed: self.stopwatch.elapsed(),
         });
         Ok(())
     }
 
+    fn forecast(&mut self) -> anyhow::Result<()> {
+        let is_due = !self.has_warned_of_time && self.next_forecast <= Instant::now();
+        let Some(limit) = self.frontier.settings().time_limit.filter(|_| is_due) else {
+            return Ok(());
+        };
+        self.next_forecast = Instant::now() + FORECAST_SPACING;
+        let (elapsed, captured) =
+            (self.stopwatch.elapsed(), self.controls.progress.borrow().counts.captured);
+        let (time, pages) = (elapsed - self.at_start.0, captured.saturating_sub(self.at_start.1));
+        let speed = (time > WARM_UP && pages > 0).then(|| pages as f64 / time.as_secs_f64());
+        if let Some(warning) = self.frontier.forecast(limit.0.saturating_sub(elapsed), speed)? {
+            tracing::warn!("{warning}");
+            self.has_warned_of_time = true;
+        }
+        Ok(())
+    }
+
     fn look_for_reasons_to_stop(&mut self) {
-        let settings = self.visitor.settings.clone();
+        let (settings, bytes) = (self.frontier.settings().clone(), self.ledger.bytes());
+        // Packaging copies the WARC files.
+        let needed = settings.min_free_disk.0.saturating_add(bytes);
         if self.ledger.fault().is_some() {
             self.stopping = Some((EndReason::StorageFailed, Instant::now()));
         } else if self.controls.stop.is_cancelled() {
             self.stop(EndReason::Interrupted, GRACE_AFTER_SIGNAL);
+        } else if self.stopping.is_some() {
+            // It has its reason already.
         } else if self.turned_away >= MAX_TURNED_AWAY {
             self.stop(EndReason::LoginLost, GRACE_AFTER_SIGNAL);
-        } else if settings.time_limit.is_some_and(|limit| self.elapsed() >= limit.0) {
-            self.stop(EndReason::TimeLimitReached, GRACE_AFTER_LIMIT);
-        } else if settings.size_limit.is_some_and(|limit| self.ledger.bytes() >= limit.0) {
-            self.stop(EndReason::SizeLimitReached, GRACE_AFTER_LIMIT);
+        } else if let Some(free) = self.ledger.free_bytes().filter(|free| *free < needed) {
+            let [free, needed] = [free, needed].map(|bytes| ByteSize(bytes).display().si());
+            tracing::error!(
+                "the output volume has {free} free, and packaging with `min_free_disk` to spare needs {needed}"
+            );
+            self.stop(EndReason::DiskLow, GRACE_AFTER_SIGNAL);
+        } else if self.paused.is_some() {
+            // No limit comes closer during a pause.
+        } else if settings.time_limit.is_some_and(|limit| self.stopwatch.elapsed() >= limit.0) {
+            self.reach(EndReason::TimeLimitReached);
+        } else if settings.size_limit.is_some_and(|limit| bytes >= limit.0) {
+            self.reach(EndReason::SizeLimitReached);
+        }
+    }
+
+    /// Ends for `reason`, or waits there if it is a limit that someone may raise.
+    fn reach(&mut self, reason: EndReason) {
+        if reason.limit().is_some()
+            && self.frontier.settings().at_limit == AtLimit::Pause
+            && self.controls.is_attended
+        {
+            self.pause(Some(reason));
+        } else {
+            self.stop(reason, GRACE_AFTER_LIMIT);
         }
     }
 

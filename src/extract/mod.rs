@@ -1,17 +1,21 @@
-//! Links and resources from source text: HTML, style sheets, manifests, playlists and PDF files.
+//! Links and resources from source text: HTML, style sheets, manifests, playlists, sitemaps and PDF files.
 
 mod css;
 mod dash;
 mod hls;
 mod html;
+mod naming;
 mod pdf;
+pub mod sitemap;
+mod traits;
 
 use serde::Deserialize;
 use url::Url;
 
 pub use css::read_css;
-pub use html::{read_html, refresh_target};
+pub use html::{Source, read_html, refresh_target};
 pub use pdf::read_pdf;
+pub use traits::Traits;
 
 /// Replay shows the largest variant of a stream that has at most this many pixels.
 const REPLAY_MAX_PIXELS: u64 = 1280 * 720;
@@ -24,6 +28,8 @@ pub enum Expected {
     Image,
     /// A style sheet.
     Style,
+    /// A document in a frame.
+    Frame,
     /// Anything else.
     Other,
 }

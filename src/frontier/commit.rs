@@ -1,55 +1,43 @@
-//! Takes in a visit's result: its outcome, its cost and its links.
+//! Takes in a visit's result: its outcome, its cost, and what it showed of its host.
 
 use std::time::Duration;
 
 use url::Url;
 
+use super::links::IsDisallowed;
 use super::{Frontier, PLAIN_UNITS, RENDERED_UNITS, milliseconds, now, traps};
 use crate::model::{
-    Failure, Lease, Link, LinkKind, Outcome, PageResult, Problem, Reach, Skip, UrlId, Via,
+    Failure, Lease, Outcome, Page, PageResult, Problem, Reach, RenderReason, Role, UrlId,
 };
-use crate::scope::actions::changes_something;
-use crate::scope::is_same_host;
-use crate::settings::ScopeKind;
+use crate::scope::{Candidate, Root};
 use crate::store::{Db, Result, Sighting, State};
 
-/// How many pages in a row may forward the browser out of scope, or without going deeper.
-const MAX_FORWARDS: u32 = 5;
-
-/// A captured page, as the origin of links.
-struct Source {
-    id: UrlId,
-    url: Url,
-    links: Vec<Link>,
-    depth: u32,
-    forwards: u32,
-    reach: Reach,
-    /// Whether it only repeats earlier pages.
-    is_stale: bool,
-}
-
 impl Frontier {
-    /// Records the end of a visit. `is_disallowed` says what robots.txt is already known to forbid.
+    /// Records the end of a visit.
     pub fn commit(
         &mut self,
         db: &Db,
         lease: &Lease,
         result: PageResult,
-        is_disallowed: impl Fn(&Url) -> bool,
+        is_disallowed: IsDisallowed,
     ) -> Result<()> {
-        self.leased -= 1;
-        // Another URL's redirect got there first.
-        if db.state_of(&lease.url)? == Some(State::Captured) {
-            return Ok(());
+        self.end_lease(lease);
+        self.note_host(db, lease, &result)?;
+        let PageResult { landing, reach, outcome, cookies, strain, .. } = result;
+        match outcome {
+            // Another URL's redirect got there first.
+            _ if !lease.role.is_sitemap() && db.state_of(&lease.url)? == Some(State::Captured) => {
+                return Ok(());
+            }
+            Outcome::Retry(problem) => return retry(db, lease, &problem, strain.pause),
+            _ if lease.role.is_sitemap() => {
+                return self.commit_sitemap(db, lease, &landing, reach, outcome, is_disallowed);
+            }
+            _ => {}
         }
-        let PageResult { landing, reach, outcome, cookies, crawl_delay } = result;
-        if let Outcome::Retry { problem, pause_host } = &outcome {
-            return retry(db, lease, &landing, problem, *pause_host);
-        }
-        if let Some(delay) = crawl_delay {
-            db.set_host_delay(&landing, milliseconds(delay), now())?;
-        }
-        if lease.depth == 0 && !cookies.is_empty() && self.settings.scope != ScopeKind::Page {
+        let home = self.scopes.home(db, lease.seed)?;
+        let is_start = lease.depth == 0 && lease.role != Role::Picked;
+        if is_start && !cookies.is_empty() && !home.rules.is_list() {
             db.set_seed_cookies(lease.seed, &cookies)?;
         }
         let (id, was) = if landing == lease.url {
@@ -57,55 +45,86 @@ impl Frontier {
         } else {
             self.redirect(db, lease, &landing, reach)?
         };
-        db.charge(match &outcome {
-            Outcome::Captured(page) if page.rendered && was != Some(State::Captured) => {
-                RENDERED_UNITS
-            }
-            Outcome::Skipped(_) if id == lease.id => 0,
-            _ => PLAIN_UNITS,
-        })?;
-
         // A landing that is known in its own right gets its own verdict, unless this visit has captured it.
         let is_ours = matches!(was, None | Some(State::Skipped));
         let url = landing.as_str();
         match outcome {
             Outcome::Captured(page) if was != Some(State::Captured) => {
-                let gaps = page.gaps.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
-                tracing::info!(url, page = page.id, status = page.status, gaps, "captured");
-                db.add_page(id, &page, reach)?;
-                let depth = db.depth_of(id)?.unwrap_or(lease.depth);
-                let is_stale = self.settings.avoid_traps && traps::note_page(db, &landing, &page)?;
-                let source = Source {
-                    is_stale,
-                    id,
-                    url: landing,
-                    links: page.links,
-                    depth,
-                    forwards: lease.forwards,
-                    reach,
-                };
-                self.admit_links(db, lease.seed, source, is_disallowed)
+                self.commit_page(db, lease, (id, &landing, reach), page, is_disallowed)?;
+                if is_start && home.rules.crawl.discovers_sitemaps(&home.rules.seed) {
+                    self.look_for_sitemaps(db, lease, &landing, reach)?;
+                }
+                return Ok(());
             }
             Outcome::Failed(Problem { failure, detail }) if is_ours => {
-                let hint = if failure == Failure::Tls && lease.depth == 0 {
-                    "; the site may speak only http://"
-                } else {
-                    ""
-                };
-                tracing::warn!(url, reason = %failure, "failed: {url} ({detail}{hint})");
-                db.set_state(id, State::Failed, Some(failure.into()), Some(&detail))
+                tracing::warn!(url, reason = %failure, "failed: {url} ({detail})");
+                db.set_state(id, State::Failed, Some(failure.into()), Some(&detail))?;
             }
             Outcome::Skipped(reason) if is_ours => {
                 tracing::info!(url, %reason, "skipped");
-                db.set_state(id, State::Skipped, Some(reason.into()), None)
+                db.set_state(id, State::Skipped, Some(reason.into()), None)?;
+                if id == lease.id {
+                    return Ok(());
+                }
             }
-            _ => Ok(()),
+            _ => {}
         }
+        db.charge(PLAIN_UNITS)
+    }
+
+    fn note_host(&mut self, db: &Db, lease: &Lease, result: &PageResult) -> Result<()> {
+        if let Some(cause) = self.pace.end_turn(lease, result.strain) {
+            tracing::warn!(
+                "{} {cause}, so it gets pages more slowly for now",
+                lease.url.host_str().unwrap_or_default()
+            );
+        }
+        if let Some(pause) = result.strain.pause {
+            db.postpone_host(db.host_id(&result.landing)?, now() + milliseconds(pause))?;
+        }
+        match result.crawl_delay {
+            Some(delay) => {
+                db.set_host_delay(db.host_id(&result.landing)?, milliseconds(delay), now())
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn commit_page(
+        &self,
+        db: &Db,
+        lease: &Lease,
+        (id, url, reach): (UrlId, &Url, Reach),
+        page: Page,
+        is_disallowed: IsDisallowed,
+    ) -> Result<()> {
+        let gaps = page.gaps.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+        tracing::info!(url = url.as_str(), page = page.id, status = page.status, gaps, "captured");
+        let is_again = db.add_page(id, &page, reach)?;
+        db.charge(
+            if page.rendered { RENDERED_UNITS } else { PLAIN_UNITS }
+                - u32::from(is_again) * PLAIN_UNITS,
+        )?;
+        db.charge_seed(lease.seed, (!is_again).into(), page.bytes)?;
+        // A page can be fetched just as another shows that its kind should have been rendered.
+        let is_unrendered = page.render_reason == Some(RenderReason::NoGain);
+        if let Some(kind) = page.kind
+            && page.proves_gain != db.is_gainful(kind)?
+            && (page.proves_gain || is_unrendered)
+            && let count @ 1.. = db.render_again(kind)?
+        {
+            tracing::info!(count, like = url.as_str(), "pages will be rendered after all");
+        }
+        let is_stale =
+            self.settings().avoid_traps && !is_again && traps::note_page(db, url, &page)?;
+        let source =
+            db.links_of(id, Some(page.links))?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        self.admit_links(db, source, is_stale, is_disallowed)
     }
 
     /// Links a URL to where it led. Returns the landing's row, and its state before.
     fn redirect(
-        &mut self,
+        &self,
         db: &Db,
         lease: &Lease,
         landing: &Url,
@@ -113,11 +132,17 @@ impl Frontier {
     ) -> Result<(UrlId, Option<State>)> {
         tracing::info!(url = lease.url.as_str(), to = landing.as_str(), "redirected");
         if lease.depth == 0 {
-            self.follow_seed(db, &lease.url, landing)?;
+            self.follow_seed(db, lease.seed, &lease.url, landing)?;
         }
-        let from = Some((lease.seed, lease.id));
+        let candidate =
+            Candidate { url: landing, role: Role::Attached, depth: lease.depth, hops: lease.hops };
         let row = db.admit(
-            Sighting { url: landing, depth: lease.depth, from, forwards: lease.forwards, reach },
+            Sighting {
+                candidate,
+                from: Some((lease.seed, lease.id)),
+                forwards: lease.forwards,
+                reach,
+            },
             None,
         )?;
         db.set_redirected(lease.id, row.id)?;
@@ -125,122 +150,39 @@ impl Frontier {
     }
 
     /// Keeps the scope with a seed that has moved, or says that it cannot.
-    fn follow_seed(&mut self, db: &Db, seed: &Url, landing: &Url) -> Result<()> {
-        self.add_root(db, self.scope.root_after_redirect(seed, landing))?;
-        if self.settings.scope != ScopeKind::Page && !self.scope.covers(landing) {
+    pub(super) fn follow_seed(
+        &self,
+        db: &Db,
+        seed: UrlId,
+        from: &Url,
+        landing: &Url,
+    ) -> Result<()> {
+        let home = self.scopes.home(db, seed)?;
+        if let Some(root) = Root::after_redirect(home.rules.scope(), from, landing) {
+            db.add_root(&root, seed)?;
+        }
+        if home.root.is_some()
+            && self.scopes.owner(db, landing, seed)?.is_none()
+            && home.rules.allowance(landing).is_none()
+        {
             tracing::warn!(
-                "the seed {seed} leads to {landing}, which is outside the scope. \
+                "the seed {from} leads to {landing}, which is outside the scope. \
                  Only that page is captured; make it a seed to crawl on from there."
             );
         }
         Ok(())
     }
-
-    fn admit_links(
-        &mut self,
-        db: &Db,
-        seed: UrlId,
-        first: Source,
-        is_disallowed: impl Fn(&Url) -> bool,
-    ) -> Result<()> {
-        let is_list = self.settings.scope == ScopeKind::Page;
-        if first.depth == 0 && !is_list {
-            if let Some(forward) = first.links.iter().find(|link| link.kind == LinkKind::Forward) {
-                self.follow_seed(db, &first.url, &forward.url)?;
-            }
-            self.warn_of_narrow_scope(&first);
-        }
-        let mut sources = vec![first];
-        while let Some(source) = sources.pop() {
-            let is_wanted = source.depth == 0 || self.scope.covers(&source.url);
-            for Link { url, kind, text, via } in &source.links {
-                // A forward is a redirect by other means, so it goes no deeper and may leave the scope.
-                let is_forward = *kind == LinkKind::Forward && source.forwards < MAX_FORWARDS;
-                if is_list && !is_forward {
-                    continue;
-                }
-                let (depth, forwards) = if is_forward {
-                    (source.depth, source.forwards + 1)
-                } else {
-                    (source.depth + 1, 0)
-                };
-                let belongs_to_page = (is_forward && (is_wanted || source.forwards > 0))
-                    || (is_wanted && *kind == LinkKind::Document);
-                let skip = self.scope.judge(url, depth, belongs_to_page).err();
-                let skip =
-                    skip.or_else(|| (depth > 0 && is_disallowed(url)).then_some(Skip::Robots));
-                let is_risky = self.settings.browser_profile.is_some()
-                    && (*via == Via::Action || changes_something(url, text));
-                let skip = skip.or(is_risky.then_some(Skip::ChangesSomething));
-                let is_trap = skip.is_none()
-                    && source.is_stale
-                    && !belongs_to_page
-                    && traps::leads_deeper(db, url)?;
-                let skip = skip.or(is_trap.then_some(Skip::Trap));
-                let row = db.admit(
-                    Sighting {
-                        url,
-                        depth,
-                        from: Some((seed, source.id)),
-                        forwards,
-                        reach: source.reach,
-                    },
-                    skip,
-                )?;
-                // Visits end out of order, so a page can turn out to be closer to a seed than was thought. Then so are its links.
-                if row.is_closer
-                    && let Some((url, links, reach)) = db.links_of(row.id)?
-                {
-                    sources.push(Source {
-                        is_stale: false,
-                        id: row.id,
-                        url,
-                        links,
-                        depth,
-                        forwards,
-                        reach,
-                    });
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn warn_of_narrow_scope(&self, seed: &Source) {
-        const ENOUGH_LINKS: usize = 5;
-        let on_host = seed
-            .links
-            .iter()
-            .filter(|link| link.kind == LinkKind::Anchor && is_same_host(&link.url, &seed.url));
-        let (inside, outside): (Vec<_>, Vec<_>) =
-            on_host.partition(|link| self.scope.covers(&link.url));
-        if self.settings.scope == ScopeKind::Prefix
-            && self.scope.covers(&seed.url)
-            && outside.len() >= ENOUGH_LINKS.max(inside.len() + 1)
-        {
-            let (count, all) = (outside.len(), outside.len() + inside.len());
-            tracing::warn!(
-                "{count} of the {all} links from {} to its own host are outside the scope; `--scope host` would follow them",
-                seed.url
-            );
-        }
-    }
 }
 
-fn retry(
-    db: &Db,
-    lease: &Lease,
-    landing: &Url,
-    problem: &Problem,
-    pause_host: Option<Duration>,
-) -> Result<()> {
+fn retry(db: &Db, lease: &Lease, problem: &Problem, asked_pause: Option<Duration>) -> Result<()> {
     tracing::info!(url = lease.url.as_str(), reason = %problem.failure, detail = problem.detail, "will be retried");
     let backoff = match problem.failure {
         Failure::Crashed => Duration::ZERO,
         _ => Duration::from_secs(1 << (2 * lease.attempts.min(4))),
     };
-    if let Some(pause) = pause_host {
-        db.postpone_host_of(landing, now() + milliseconds(pause))?;
-    }
-    db.set_waiting(lease.id, now() + milliseconds(pause_host.unwrap_or_default().max(backoff)))
+    db.set_waiting(
+        lease.id,
+        lease.attempts + 1,
+        now() + milliseconds(backoff.max(asked_pause.unwrap_or_default())),
+    )
 }

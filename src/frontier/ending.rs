@@ -43,8 +43,10 @@ pub(super) fn give_another_chance(db: &Db) -> Result<()> {
         Failure::Untrusted.into(),
     ]);
     if db.counts()?.captured == 0 {
-        reasons
-            .extend([Failure::AddressBlocked, Failure::HttpError, Failure::Cut].map(<&str>::from));
+        reasons.extend(
+            [Failure::AddressBlocked, Failure::HttpError, Failure::Cut, Failure::BadSitemap]
+                .map(<&str>::from),
+        );
     }
     db.requeue(&reasons, super::PLAIN_UNITS)
 }

@@ -2,44 +2,45 @@
 
 mod commit;
 mod ending;
+mod forecast;
+mod lease;
+mod links;
 mod pace;
+mod scopes;
+mod sitemaps;
 mod traps;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use url::Url;
 
+pub use self::lease::Next;
 use self::pace::Pace;
-use crate::model::{EndReason, Lease};
-use crate::scope::{Scope, page_url};
-use crate::settings::{Seed, Settings};
-use crate::store::{Db, Result, Sighting, Store};
+pub use self::pace::Room;
+use self::scopes::Scopes;
+use crate::list::Seed;
+use crate::model::{EndReason, Reach, Role, Skip, UrlId};
+use crate::scope::{Candidate, Refusal, Root, is_document, page_url, without_parameters};
+use crate::settings::{RenderMode, ScopeKind, SeedRules, Settings};
+use crate::store::{Admission, Db, Result, Sighting, State, Store};
 
-/// What a rendered URL costs. This much is held back for every visit under way.
-const RENDERED_UNITS: u32 = 3;
+/// What a rendered URL costs.
+pub const RENDERED_UNITS: u32 = 3;
 
 /// What any other URL costs.
-const PLAIN_UNITS: u32 = 1;
-
-/// What the engine should do next.
-#[derive(Debug)]
-pub enum Next {
-    /// Visit this.
-    Visit(Lease),
-    /// Wait for a visit to end, or for this long at most.
-    Wait(Option<Duration>),
-    /// Stop. No visit is under way.
-    End(EndReason),
-}
+pub const PLAIN_UNITS: u32 = 1;
 
 /// The queue of one crawl.
 pub struct Frontier {
     store: Arc<Store>,
-    settings: Arc<Settings>,
-    scope: Scope,
+    scopes: Scopes,
     pace: Pace,
-    leased: u64,
+    /// How many pages are being visited for each seed.
+    leased: HashMap<UrlId, u64>,
+    leased_sitemaps: u64,
 }
 
 fn now() -> i64 {
@@ -53,85 +54,144 @@ fn milliseconds(duration: Duration) -> i64 {
 impl Frontier {
     /// Takes up the queue where the last run left it.
     pub fn open(store: Arc<Store>, settings: Arc<Settings>) -> Result<Self> {
-        let mut scope = Scope::new(&settings);
         let db = store.lock();
         db.release_leases()?;
         ending::give_another_chance(&db)?;
-        for root in db.scope_roots()? {
-            scope.add_root(root);
-        }
         drop(db);
-        Ok(Self { pace: Pace::new(settings.rate), store, settings, scope, leased: 0 })
+        Ok(Self {
+            pace: Pace::new(settings.rate),
+            store,
+            scopes: Scopes::new(settings),
+            leased: HashMap::new(),
+            leased_sitemaps: 0,
+        })
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.scopes.settings
+    }
+
+    /// Goes on with other settings. If they have `other_rules`, returns how many URLs that drops and how many it queues.
+    pub fn change_settings(
+        &mut self,
+        db: &Db,
+        settings: Arc<Settings>,
+        other_rules: bool,
+    ) -> Result<(u64, u64)> {
+        self.pace.set_rate(settings.rate);
+        self.scopes = Scopes::new(settings);
+        if other_rules { self.scopes.judge_again(db, &Skip::BY_RULES, true) } else { Ok((0, 0)) }
+    }
+
+    /// Queues the seeds, extra URLs and sitemaps of the settings.
+    pub fn add_given(&self, db: &Db) -> Result<()> {
+        let settings = self.settings();
+        for seed in &settings.seeds {
+            self.add_seed(db, Seed::typed(seed.address(), seed.rules()))?;
+        }
+        for address in &settings.extra_url {
+            self.add_start(db, Seed::typed(address, Some(&without_scope())), Role::Given)?;
+        }
+        for url in settings.named_sitemaps() {
+            let rules = Some(without_scope().into());
+            self.add_start(
+                db,
+                Seed { url: url.clone(), is_bare: false, reach: Reach::Local, rules },
+                Role::NamedSitemap,
+            )?;
+        }
+        Ok(())
     }
 
     /// Queues a seed, whatever the rules say of it, and widens the scope to cover it.
-    pub fn add_seed(&mut self, seed: Seed) -> Result<()> {
-        let Some(url) = page_url(seed.url, self.settings.scope) else { return Ok(()) };
-        let store = self.store.clone();
-        let db = store.lock();
-        self.add_root(&db, self.scope.root_of(&url))?;
-        db.admit(Sighting { url: &url, depth: 0, from: None, forwards: 0, reach: seed.reach }, None)
-            .map(drop)
+    pub fn add_seed(&self, db: &Db, seed: Seed) -> Result<()> {
+        self.add_start(db, seed, Role::Given).map(drop)
     }
 
-    fn add_root(&mut self, db: &Db, root: Option<String>) -> Result<()> {
-        match root {
-            Some(root) if self.scope.add_root(root.clone()) => db.add_scope_root(&root),
-            _ => Ok(()),
+    /// Queues a URL ahead of all others. Returns whether it was captured already.
+    pub fn add_urgent(&self, db: &Db, seed: Seed) -> Result<bool> {
+        let host = db.host_id(&seed.url)?;
+        let row =
+            self.add_start(db, Seed { rules: Some(without_scope().into()), ..seed }, Role::Urgent)?;
+        db.make_urgent(row.id)?;
+        db.prefer_host(host, now())?;
+        Ok(matches!(row.was, Some(State::Captured | State::Redirected)))
+    }
+
+    fn add_start(&self, db: &Db, seed: Seed, role: Role) -> Result<Admission> {
+        let url = start_url(&seed, self.settings());
+        let candidate = Candidate { url: &url, role, depth: 0, hops: 0 };
+        let row =
+            db.admit(Sighting { candidate, from: None, forwards: 0, reach: seed.reach }, None)?;
+        if !row.was_seed && (role != Role::Urgent || matches!(row.was, None | Some(State::Skipped)))
+        {
+            self.scopes.add(db, row.id, &url, seed.rules.as_deref(), seed.is_bare)?;
         }
+        if row.is_closer {
+            self.admit_links_again(db, row.id)?;
+        }
+        Ok(row)
+    }
+
+    /// Queues the links that were refused before the seeds that cover them had been read.
+    pub fn take_in_late_seeds(&self, db: &Db) -> Result<()> {
+        self.scopes.judge_again(db, &[Skip::OutOfScope], false).map(drop)
     }
 
     /// The scope in force, in words.
-    pub fn describe_scope(&self) -> String {
-        self.scope.to_string()
+    pub fn describe_scope(&self) -> Result<String> {
+        self.scopes.describe(&self.store.lock())
     }
 
-    /// Leases the next URL that may start now, breadth first on each host.
-    pub fn next(&mut self) -> Result<Next> {
-        let db = self.store.lock();
-        let counts = db.counts()?;
-        let units_if_all_render = counts.quota + (self.leased + 1) * u64::from(RENDERED_UNITS);
-        let obstacle = if counts.queued == 0 {
-            return ending::natural_end(&db).map(Next::End);
-        } else if self
-            .settings
-            .max_pages
-            .is_some_and(|most| counts.captured + self.leased >= most.get())
-        {
-            Some(EndReason::MaxUrlReached)
-        } else if self.settings.quota.is_some_and(|most| units_if_all_render > most.get()) {
-            Some(EndReason::QuotaReached)
+    /// What would become of a link to `url` from the first seed: the URL that is queued, and the rule that admits or refuses it.
+    pub fn explain(&self, url: &Url) -> Result<(Url, std::result::Result<String, Refusal>)> {
+        const FIRST_SEED: UrlId = 1;
+        let (db, settings) = (self.store.lock(), self.settings());
+        let url = without_parameters(
+            page_url(url.clone(), settings.keeps_fragments()).unwrap_or(url.clone()),
+            settings,
+        );
+        if db.is_seed(&url)? {
+            return Ok((url, Ok("it is a seed".into())));
+        }
+        let role = if is_document(&url) && !self.scopes.home(&db, FIRST_SEED)?.rules.is_list() {
+            Role::Attached
         } else {
-            None
+            Role::Link
         };
-        if let Some(reason) = obstacle {
-            // A visit under way may yet fail or cost less, and so make room.
-            return Ok(if self.leased == 0 { Next::End(reason) } else { Next::Wait(None) });
-        }
-
-        loop {
-            let now = now();
-            let next_retry = db.wake_waiting(now)?;
-            let next_host = db.next_host()?;
-            let Some(host) = next_host.filter(|host| host.due <= now) else {
-                let due = next_retry.into_iter().chain(next_host.map(|host| host.due)).min();
-                return Ok(Next::Wait(due.map(|due| Duration::from_millis(due.abs_diff(now)))));
-            };
-            if let Err(wait) = self.pace.take_turn(host.id) {
-                db.postpone_host(host.id, now + milliseconds(wait).max(1))?;
-                continue;
-            }
-            // This also sends the host to the back of the line.
-            db.postpone_host(host.id, now + host.delay)?;
-            let lease = db.lease(host.id)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-            self.leased += 1;
-            return Ok(Next::Visit(lease));
-        }
+        let verdict =
+            self.scopes.judge(&db, Candidate { url: &url, role, depth: 1, hops: 1 }, FIRST_SEED)?;
+        let home = self.scopes.home(&db, verdict.seed)?;
+        let by_root = home.root.as_ref().filter(|root| root.covers(&url)).map(Root::to_string);
+        let rule = match by_root.map(|root| format!("scope: {root}")).or(home.rules.allowance(&url))
+        {
+            Some(rule) if verdict.hops == 0 => rule,
+            _ if role == Role::Attached => "documents are fetched wherever they are hosted".into(),
+            _ => "extra_hops".into(),
+        };
+        Ok((url, verdict.refusal.map_or(Ok(rule), Err)))
     }
 
     /// Why the crawl has ended by itself, if nothing is left to visit.
     pub fn natural_end(&self) -> Result<Option<EndReason>> {
         let db = self.store.lock();
-        (db.counts()?.queued == 0).then(|| ending::natural_end(&db)).transpose()
+        db.counts()?.is_drained().then(|| ending::natural_end(&db)).transpose()
     }
+
+    /// What is held back for a visit under way.
+    fn reserved_units(&self) -> u64 {
+        if self.settings().render == RenderMode::Never { PLAIN_UNITS } else { RENDERED_UNITS }
+            .into()
+    }
+}
+
+/// The URL by which the store knows a seed.
+pub fn start_url(seed: &Seed, settings: &Settings) -> Url {
+    let scope = seed.rules.as_ref().and_then(|rules| rules.scope).unwrap_or(settings.scope);
+    page_url(seed.url.clone(), scope == ScopeKind::Hash).unwrap_or_else(|| seed.url.clone())
+}
+
+fn without_scope() -> SeedRules {
+    SeedRules { scope: Some(ScopeKind::Page), ..SeedRules::default() }
 }

@@ -4,7 +4,7 @@
 use url::Url;
 
 use crate::model::Page;
-use crate::scope::traps::{fingerprint, has_runaway_path, has_session_id, shape};
+use crate::scope::traps::{has_runaway_path, has_session_id, shape};
 use crate::store::{Db, Result};
 
 /// How many pages of one shape in a row may bring nothing: four empty years of a calendar.
@@ -12,12 +12,8 @@ const MAX_STALE_RUN: u32 = 50;
 
 /// Notes a captured page, and returns whether it only repeats earlier ones.
 pub(super) fn note_page(db: &Db, url: &Url, page: &Page) -> Result<bool> {
-    if page.text.is_empty() {
-        return Ok(false);
-    }
-    let is_stale = !db
-        .add_fingerprint(fingerprint(&format!("{} {}", page.title, page.text), url))?
-        && !page.has_new_resources;
+    let Some(fingerprint) = page.fingerprint else { return Ok(false) };
+    let is_stale = !db.add_fingerprint(fingerprint)? && !page.has_new_resources;
     db.note_shape(&shape(url), is_stale)?;
     Ok(is_stale)
 }

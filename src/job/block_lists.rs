@@ -2,15 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::download::download;
 use crate::capture::Blocking;
-use crate::model::{Headers, Reach, Request};
-use crate::net::{Client, Lanes};
+
 use crate::settings::Settings;
 
 const AD_LIST: &str = "https://raw.githubusercontent.com/StevenBlack/hosts/master/hosts";
@@ -18,8 +17,7 @@ const AD_LIST: &str = "https://raw.githubusercontent.com/StevenBlack/hosts/maste
 /// Where the Docker image has that list.
 const INSTALLED_AD_LIST: &str = "/usr/share/copal/hosts";
 
-const MAX_LIST_BYTES: usize = 200_000_000;
-const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_LIST_BYTES: u64 = 200_000_000;
 
 /// The crawl's block rules, with their lists loaded.
 pub(super) async fn load(settings: &Settings) -> anyhow::Result<Blocking> {
@@ -56,26 +54,8 @@ async fn download_once(url: &Url, settings: &Settings) -> anyhow::Result<Vec<u8>
     if let Ok(list) = fs::read(&cached) {
         return Ok(list);
     }
-    let request = Request {
-        method: http::Method::GET,
-        url: url.clone(),
-        headers: Headers::default(),
-        body: Default::default(),
-        reach: Reach::Local,
-    };
-    let mut reply =
-        Client::new(settings).send(&request, &Lanes::default(), PATIENCE, false).await?;
-    if let Some(error) =
-        reply.peer.tls.as_ref().and_then(|session| session.certificate_error.as_ref())
-    {
-        bail!("its certificate is not trusted: {error}");
-    }
-    ensure!(reply.head.status == 200, "status {}", reply.head.status);
     let mut list = Vec::new();
-    while let Some(chunk) = tokio::time::timeout(PATIENCE, reply.chunk()).await?? {
-        list.extend(chunk);
-        ensure!(list.len() <= MAX_LIST_BYTES, "it is larger than 200 MB");
-    }
+    download(url.clone(), settings, MAX_LIST_BYTES, &mut list).await?;
     fs::create_dir_all(&folder)?;
     let draft = tempfile::NamedTempFile::new_in(&folder)?;
     fs::write(&draft, &list)?;

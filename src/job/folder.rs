@@ -3,13 +3,15 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use jiff::Timestamp;
 
-use super::naming::SeedSurvey;
+use super::seeds::{SeedSurvey, list_at};
 use super::{JobError, Summary, refusal};
-use crate::settings::{Layer, Settings};
+use crate::list::SeedList;
+use crate::settings::{Layer, Mistakes, Settings};
 use crate::store::Store;
 
 pub(super) const SETTINGS: &str = "settings.yaml";
@@ -17,6 +19,8 @@ pub(super) const SUMMARY: &str = "summary.json";
 /// Starts the comment that ends the settings, by which a changed seed file is noticed.
 const SEED_MARK: &str = "# digest of the seeds: ";
 const DATABASE: &str = "crawl.db";
+/// The seed list as it came, for a resume and for the results.
+const SEED_LIST: &str = "seed-list";
 const LOG: &str = "crawl.log";
 const ARCHIVE: &str = "archive";
 
@@ -28,23 +32,67 @@ pub struct Folder {
     log: File,
 }
 
+/// How the last run in `path` ended, unless it was killed.
+pub(super) fn summary(path: &Path) -> Option<Summary> {
+    let summary: Summary = serde_json::from_slice(&fs::read(path.join(SUMMARY)).ok()?).ok()?;
+    Some(Summary { folder: path.to_owned(), ..summary })
+}
+
 /// How the crawl in `path` ended, if it is finished.
 pub(super) fn final_summary(path: &Path) -> Option<Summary> {
-    let summary: Summary = serde_json::from_slice(&fs::read(path.join(SUMMARY)).ok()?).ok()?;
-    (!summary.end_reason.is_resumable()).then(|| Summary { folder: path.to_owned(), ..summary })
+    summary(path).filter(|summary| !summary.is_resumable())
+}
+
+pub(super) fn check_is_crawl(path: &Path) -> Result<(), JobError> {
+    match path.join(SETTINGS).is_file() {
+        true => Ok(()),
+        false => {
+            Err(refusal(format!("{} is not a crawl folder: it has no {SETTINGS}", path.display())))
+        }
+    }
+}
+
+pub(super) fn read_settings(path: &Path) -> Result<Settings, Mistakes> {
+    Settings::from_layers([Layer::from_file(&path.join(SETTINGS))])
+}
+
+pub(super) fn is_in_use(path: &Path) -> bool {
+    File::open(path.join(LOG))
+        .is_ok_and(|log| matches!(log.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Writes the file `name` in `folder` so that it is always either the old one or the whole new one.
+pub(super) fn replace_file(
+    folder: &Path,
+    name: &str,
+    fill: impl FnOnce(File) -> anyhow::Result<File>,
+) -> anyhow::Result<()> {
+    let (path, draft) = (folder.join(name), folder.join(format!("{name}.open")));
+    let write = || {
+        fill(File::create(&draft)?)?.sync_all()?;
+        fs::rename(&draft, &path)?;
+        anyhow::Ok(File::open(folder)?.sync_all()?)
+    };
+    write()
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .with_context(|| path.display().to_string())
 }
 
 impl Folder {
     /// Takes the folder that `settings` name. If it is taken, and the name has placeholders, takes `NAME-2` and so on.
-    pub(super) fn claim(settings: &Settings, seeds: &SeedSurvey) -> Result<Self, JobError> {
+    pub(super) fn claim(
+        settings: &Settings,
+        seeds: &SeedSurvey,
+        slug: &str,
+    ) -> Result<Self, JobError> {
         let (pattern, now) = (settings.output.to_string_lossy(), Timestamp::now());
         let filled = pattern
             .replace("{date}", &now.strftime("%F").to_string())
             .replace("{time}", &now.strftime("%H%M%S").to_string())
-            .replace("{name}", &seeds.slug);
+            .replace("{name}", slug);
         let mut path = PathBuf::from(&filled);
         for number in 2.. {
-            match Self::try_claim(&path, settings, &seeds.digest) {
+            match Self::try_claim(&path, settings, seeds) {
                 Err(JobError::Refused(_)) if filled != pattern => {
                     path = format!("{}-{number}", filled.trim_end_matches('/')).into();
                 }
@@ -54,7 +102,7 @@ impl Folder {
         unreachable!("the numbers do not run out")
     }
 
-    fn try_claim(path: &Path, settings: &Settings, seed_digest: &str) -> Result<Self, JobError> {
+    fn try_claim(path: &Path, settings: &Settings, seeds: &SeedSurvey) -> Result<Self, JobError> {
         let refuse = |why: &str| {
             Err(refusal(format!("{} {why}. Choose another `--output`.", path.display())))
         };
@@ -68,9 +116,9 @@ impl Folder {
             return refuse("holds files that a crawl would overwrite");
         }
         let folder = Self::lock(path)?;
-        let seed_mark = format!("{SEED_MARK}{seed_digest}");
+        let seed_mark = format!("{SEED_MARK}{}\n", seeds.digest);
         if let Ok(text) = fs::read_to_string(path.join(SETTINGS)) {
-            let earlier = Settings::from_layers([Layer::from_file(&path.join(SETTINGS))])?;
+            let earlier = read_settings(path)?;
             let has_other_list = text.contains(SEED_MARK) && !text.contains(&seed_mark);
             if let Some(key) =
                 settings.first_difference(&earlier).or(has_other_list.then(|| "seed_file".into()))
@@ -80,7 +128,12 @@ impl Folder {
                 ));
             }
         }
-        folder.write(SETTINGS, format!("{}{seed_mark}\n", settings.to_yaml()).as_bytes())?;
+        if let Some(list) = &seeds.list {
+            folder.replace(SEED_LIST, |mut copy| {
+                Ok(io::copy(&mut File::open(&list.path)?, &mut copy).map(|_| copy)?)
+            })?;
+        }
+        folder.write(SETTINGS, format!("{}{seed_mark}", settings.to_yaml()).as_bytes())?;
         Ok(folder)
     }
 
@@ -93,13 +146,7 @@ impl Folder {
 
     /// Takes a folder that holds a crawl.
     pub(super) fn reopen(path: &Path) -> Result<Self, JobError> {
-        if !path.join(SETTINGS).is_file() {
-            return Err(refusal(format!(
-                "{} is not a crawl folder: it has no {SETTINGS}",
-                path.display()
-            )));
-        }
-        Self::lock(path)
+        check_is_crawl(path).and_then(|()| Self::lock(path))
     }
 
     fn lock(path: &Path) -> Result<Self, JobError> {
@@ -110,7 +157,11 @@ impl Folder {
             .append(true)
             .open(path.join(LOG))
             .with_context(unwritable)?;
-        match log.try_lock() {
+        // `is_in_use` holds the lock for a moment.
+        match log.try_lock().or_else(|_| {
+            std::thread::sleep(Duration::from_millis(20));
+            log.try_lock()
+        }) {
             Ok(()) => Ok(Self { path: path.to_owned(), log }),
             Err(TryLockError::WouldBlock) => {
                 Err(refusal(format!("a crawl is running in {}", path.display())))
@@ -131,6 +182,10 @@ impl Folder {
         self.log.try_clone()
     }
 
+    pub(super) fn seed_list(&self, settings: &Settings) -> Option<SeedList> {
+        list_at(&self.path.join(SEED_LIST), settings)
+    }
+
     pub(super) fn archive(&self) -> PathBuf {
         self.path.join(ARCHIVE)
     }
@@ -140,9 +195,8 @@ impl Folder {
         Store::open(&path).with_context(|| format!("cannot open {}", path.display()))
     }
 
-    /// A summary describes a crawl at rest, so it goes when the crawl goes on.
-    pub(super) fn remove_summary(&self) -> io::Result<()> {
-        let path = self.path.join(SUMMARY);
+    pub(super) fn remove(&self, name: &str) -> io::Result<()> {
+        let path = self.path.join(name);
         if path.exists() { fs::remove_file(path) } else { Ok(()) }
     }
 
@@ -150,20 +204,11 @@ impl Folder {
         self.replace(name, |mut file| Ok(file.write_all(content).map(|()| file)?))
     }
 
-    /// Writes the file `name` so that it is always either the old one or the whole new one.
     pub(super) fn replace(
         &self,
         name: &str,
         fill: impl FnOnce(File) -> anyhow::Result<File>,
     ) -> anyhow::Result<()> {
-        let (path, draft) = (self.path.join(name), self.path.join(format!("{name}.open")));
-        let write = || {
-            fill(File::create(&draft)?)?.sync_all()?;
-            fs::rename(&draft, &path)?;
-            anyhow::Ok(File::open(&self.path)?.sync_all()?)
-        };
-        write()
-            .inspect_err(|_| drop(fs::remove_file(&draft)))
-            .with_context(|| path.display().to_string())
+        replace_file(&self.path, name, fill)
     }
 }

@@ -1,33 +1,42 @@
 //! A whole job: claim a folder, crawl into it, package the result and sum it up.
 
 mod block_lists;
+mod check;
+mod control;
+mod download;
 mod folder;
 mod login;
 mod naming;
 mod package;
+mod results;
+mod rig;
+mod seeds;
 mod summary;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
+pub use check::{Check, Verdict};
+pub use control::{Remote, Standing, Status};
 pub use folder::Folder;
 pub use login::{Method, log_in};
 pub use summary::Summary;
 
-use self::naming::SeedSurvey;
-use crate::browser::{self, Chromium, Launcher, Pool};
-use crate::capture::{BrowserProfile, Identity, Ledger, Login, Recorder, recover_warcs};
-use crate::crawl::Engine;
-pub use crate::crawl::{Controls, Progress};
+use self::control::Inbox;
+use self::naming::Beginning;
+use self::rig::{Destination, Parts};
+use self::seeds::SeedSurvey;
+use crate::NOTICE;
+use crate::capture::recover_warcs;
+pub use crate::crawl::{Controls, Order, Phase, Progress};
+use crate::crawl::{Engine, Loading};
 use crate::frontier::Frontier;
 use crate::model::EndReason;
-use crate::settings::{Layer, Mistakes, Settings};
-use crate::store::{Counts, Store};
-use crate::visit::{RobotsCache, Visitor};
+use crate::settings::{Mistakes, ScopeKind, Settings};
+use crate::store::{Db, Store};
+use crate::visit::Visitor;
 
 /// Why a job did not start or did not end.
 #[derive(Debug, thiserror::Error)]
@@ -44,28 +53,6 @@ fn refusal(why: String) -> JobError {
     Mistakes(vec![why]).into()
 }
 
-/// Refuses, before anything starts, the files that the crawl would fail on.
-fn check_files(settings: &Settings) -> Result<(), JobError> {
-    let profile = settings.browser_profile.as_deref().map(BrowserProfile::load).transpose();
-    let checked = profile.and(browser::load_behaviors(&settings.behavior));
-    checked.map(drop).map_err(|error| refusal(format!("{error:#}")))
-}
-
-/// What is settled once a crawl's seeds are queued.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Beginning {
-    name: String,
-    /// The name as it appears in file names.
-    slug: String,
-    started: Timestamp,
-    bad_seed_lines: u64,
-}
-
-const BEGINNING_FACT: &str = "beginning";
-
-/// The `tracing` target of messages that the user should see although nothing is wrong.
-pub const NOTICE: &str = "copal::notice";
-
 /// What `resume` found in a folder.
 pub enum Resumption {
     /// There is work left.
@@ -76,40 +63,59 @@ pub enum Resumption {
 
 /// A crawl that has its folder, and is ready to run.
 pub struct Job {
-    folder: Folder,
+    folder: Arc<Folder>,
     settings: Arc<Settings>,
-    chromium: PathBuf,
-    /// The seeds have been checked and are to be queued. A resumed crawl has them in its store.
-    seeds: Option<SeedSurvey>,
+    parts: Parts,
+    /// A first look at the seeds. A resumed crawl has them in its store.
+    seeds: Option<Arc<SeedSurvey>>,
+}
+
+/// Settles what the settings leave open. Without seeds, a sitemap or the extra URLs are all there is to visit.
+fn complete(mut settings: Settings) -> anyhow::Result<Settings> {
+    if settings.seeds.is_empty() && settings.seed_file.is_none() && settings.scope != ScopeKind::Any
+    {
+        settings.scope = ScopeKind::Page;
+    }
+    settings.anchor_paths()?;
+    Ok(settings)
 }
 
 impl Job {
-    /// Checks the request and claims its folder, which may hold an unfinished run of the same crawl.
-    pub fn new(mut settings: Settings) -> Result<Self, JobError> {
-        let seeds = SeedSurvey::take(&settings)?;
-        let chromium = browser::find_executable(false)?;
-        settings.anchor_paths().map_err(anyhow::Error::from)?;
-        check_files(&settings)?;
-        let folder = Folder::claim(&settings, &seeds)?;
-        Ok(Self { folder, settings: Arc::new(settings), chromium, seeds: Some(seeds) })
+    /// Checks the request, and claims a folder for each language. One may hold an unfinished run of the same crawl.
+    pub fn for_each_language(settings: Settings) -> Result<Vec<Self>, JobError> {
+        let seeds = Arc::new(SeedSurvey::take(&settings)?);
+        let claim = |settings: Settings| {
+            let parts = Parts::gather(&settings, true)?;
+            let folder =
+                Folder::claim(&settings, &seeds, &Beginning::now(&settings, &seeds.first).slug)?;
+            Ok(Self {
+                folder: folder.into(),
+                settings: settings.into(),
+                parts,
+                seeds: Some(seeds.clone()),
+            })
+        };
+        complete(settings)?.for_each_language().into_iter().map(claim).collect()
     }
 
-    /// Takes up the crawl in `path`, with the settings that it was started with, or with a `new_profile`.
+    /// Takes up the crawl in `path` with its own settings, or with a `new_profile`. An order that waits reopens a finished one.
     pub fn resume(path: &Path, new_profile: Option<&PathBuf>) -> Result<Resumption, JobError> {
-        if let Some(summary) = folder::final_summary(path) {
+        let orders = control::pending(path);
+        if let Some(summary) = folder::final_summary(path).filter(|_| orders.is_empty()) {
             return Ok(Resumption::Finished(summary.into()));
         }
-        let folder = Folder::reopen(path)?;
-        let mut settings = Settings::from_layers([Layer::from_file(&path.join(folder::SETTINGS))])?;
+        let (folder, mut settings) = (Folder::reopen(path)?, folder::read_settings(path)?);
         settings.browser_profile = new_profile.cloned().or(settings.browser_profile);
-        settings.anchor_paths().map_err(anyhow::Error::from)?;
-        check_files(&settings)?;
+        let settings = complete(settings)?;
+        let parts = Parts::gather(
+            &settings,
+            !orders.iter().any(|(_, order)| matches!(order, Order::Stop | Order::Cancel)),
+        )?;
         if new_profile.is_some() {
             folder.update_settings(&settings)?;
         }
-        let chromium = browser::find_executable(false)?;
         Ok(Resumption::Unfinished(
-            Self { folder, settings: Arc::new(settings), chromium, seeds: None }.into(),
+            Self { folder: folder.into(), settings: settings.into(), parts, seeds: None }.into(),
         ))
     }
 
@@ -124,164 +130,123 @@ impl Job {
     }
 
     /// Crawls and packages. Whatever ends it, the folder is left valid and can be resumed.
-    pub async fn run(mut self, controls: Controls) -> Result<Summary, JobError> {
+    pub async fn run(self, controls: Controls) -> anyhow::Result<Summary> {
         let store = Arc::new(self.folder.open_store()?);
         recover_warcs(&store.lock(), &self.folder.archive())?;
-        let mut frontier =
-            Frontier::open(store.clone(), self.settings.clone()).map_err(anyhow::Error::from)?;
-        let verb = if store.lock().counts().is_ok_and(|counts| counts != Counts::default()) {
-            "Resuming"
-        } else {
-            "Crawling"
+        let frontier = Frontier::open(store.clone(), self.settings.clone())?;
+        let (beginning, name) = self.begin(&store.lock(), &frontier)?;
+        let Self { folder, settings, parts, .. } = self;
+        let (mut inbox, orders) = Inbox::open(folder.clone(), controls.progress.subscribe())?;
+        let to = Destination {
+            store: store.clone(),
+            folder: &folder.archive(),
+            slug: beginning.slug.clone(),
+            name,
         };
-        let beginning = self.begin(&store, &mut frontier)?;
-        tracing::info!(target: NOTICE, "{verb} {} into {}", beginning.name, self.folder.path().display());
-        tracing::info!(target: NOTICE, "Scope: {}", frontier.describe_scope());
-        Ok(self.crawl(store, frontier, beginning, controls).await?)
-    }
+        let (visitor, room) = parts.assemble(&settings, to).await?;
+        let visitor = Arc::new(visitor);
 
-    /// Queues the seeds, all or none, unless an earlier run has.
-    fn begin(&mut self, store: &Store, frontier: &mut Frontier) -> Result<Beginning, JobError> {
-        let earlier: Option<Beginning> =
-            store.lock().fact(BEGINNING_FACT).map_err(anyhow::Error::from)?;
-        let seeds = match (self.seeds.take(), &earlier) {
-            (Some(seeds), _) => seeds,
-            (None, Some(earlier)) => return Ok(earlier.clone()),
-            (None, None) => SeedSurvey::take(&self.settings)?,
-        };
-        self.settings.for_each_seed(|seed| match seed {
-            Ok(seed) => frontier.add_seed(seed).map_err(anyhow::Error::from),
-            Err(bad_line) => {
-                tracing::warn!("{bad_line}");
-                Ok(())
-            }
-        })?;
-        let SeedSurvey { name, slug, bad_lines, .. } = seeds;
-        let fresh = Beginning { name, slug, started: Timestamp::now(), bad_seed_lines: bad_lines };
-        let beginning =
-            earlier.map_or(fresh, |earlier| Beginning { bad_seed_lines: bad_lines, ..earlier });
-        let db = store.lock();
-        db.set_fact(BEGINNING_FACT, &beginning)
-            .and_then(|()| db.commit())
-            .map_err(anyhow::Error::from)?;
-        Ok(beginning)
-    }
-
-    async fn crawl(
-        self,
-        store: Arc<Store>,
-        frontier: Frontier,
-        beginning: Beginning,
-        controls: Controls,
-    ) -> anyhow::Result<Summary> {
-        let settings = &self.settings;
-        let (blocking, behaviors) =
-            (block_lists::load(settings).await?, browser::load_behaviors(&settings.behavior)?);
-        let (launcher, chromium) =
-            Launcher::start(self.chromium.clone(), &settings.main_language(), false).await?;
-        if let Some(reason) = launcher.unsandboxed_because {
-            tracing::warn!("Chromium runs without its sandbox: {reason}");
-        }
-        let login = settings
-            .browser_profile
-            .as_deref()
-            .map(BrowserProfile::load)
-            .transpose()?
-            .map(Login::new);
-        let identity = Identity::new(settings, chromium.major_version());
-        let warcinfo = self.warcinfo(&beginning, &identity, &launcher, &chromium);
-        let archive = self.folder.archive();
-        let ledger = Arc::new(Ledger::new(
-            store.clone(),
-            &archive,
-            beginning.slug.clone(),
-            warcinfo,
-            settings.warc_size.0,
-        )?);
-        let recorder =
-            Arc::new(Recorder::new(ledger.clone(), identity, blocking, login, settings.clone()));
-        let tabs =
-            settings.tabs.map_or_else(browser::default_tab_count, |tabs| tabs.get() as usize);
-        tracing::info!(tabs, chromium = chromium.version, "started");
-        let visitor = Arc::new(Visitor {
-            settings: settings.clone(),
-            robots: RobotsCache::new(recorder.clone(), settings),
-            pool: Pool::new(
-                launcher,
-                chromium,
-                recorder.clone(),
-                settings.clone(),
-                behaviors,
-                tabs,
-            ),
-            ytdlp: which::which("yt-dlp").ok(),
-            recorder,
-        });
-
-        self.folder.remove_summary()?;
-        let mut end_reason =
-            Engine::new(frontier, visitor.clone(), tabs, controls.clone())?.run().await;
-        let ((), closed) = tokio::join!(visitor.pool.close(), ledger.close());
-        if let Some(fault) = ledger.fault() {
-            tracing::error!("{} cannot be written: {fault}", self.folder.path().display());
-            end_reason = EndReason::StorageFailed;
-        }
-        closed.context("cannot finish the WARC files")?;
-        if let (Some(login), Some(path)) = (&visitor.recorder.login, &settings.browser_profile)
-            && settings.save_profile
-            && end_reason != EndReason::LoginLost
-        {
-            login.profile().save(path).unwrap_or_else(|error| tracing::warn!("{error:#}"));
-        }
-
-        let mut wacz = None;
-        if end_reason != EndReason::StorageFailed {
-            match package::write(&store.lock(), &self.folder, settings, &beginning, &controls.hurry)
-            {
-                Ok(written) => wacz = written,
-                Err(_) if controls.hurry.is_cancelled() => end_reason = EndReason::Interrupted,
-                Err(error) => {
-                    tracing::error!("the WACZ file cannot be written: {error:#}");
-                    end_reason = EndReason::StorageFailed;
-                }
-            }
-        }
-        let elapsed = controls.progress.borrow().elapsed;
-        let summary = Summary::gather(
-            &store.lock(),
-            self.folder.path(),
-            &beginning,
-            end_reason,
-            wacz,
-            elapsed,
+        // A summary describes a crawl at rest.
+        folder.remove(folder::SUMMARY)?;
+        let engine = Engine::new(
+            frontier,
+            visitor.clone(),
+            room,
+            folder.seed_list(&settings),
+            controls.clone(),
+            orders,
         )?;
-        tracing::info!(%end_reason, "ended");
-        match self.folder.write(folder::SUMMARY, &serde_json::to_vec_pretty(&summary)?) {
-            Err(error) if end_reason != EndReason::StorageFailed => Err(error),
-            _ => Ok(summary),
-        }
+        let (end_reason, settings) = tokio::select! {
+            end = engine.run() => end,
+            never = inbox.attend() => match never {},
+        };
+        inbox.close();
+        let end_reason = close(&visitor, &folder, &settings, end_reason).await?;
+        finish(&store, &folder, &settings, &beginning, end_reason, &controls)
     }
 
-    fn warcinfo(
-        &self,
-        beginning: &Beginning,
-        identity: &Identity,
-        launcher: &Launcher,
-        chromium: &Chromium,
-    ) -> Vec<(&'static str, String)> {
-        let settings = &self.settings;
-        let sandbox = if launcher.unsandboxed_because.is_some() { "off" } else { "on" };
-        let fields = [
-            ("software", Some(crate::SOFTWARE.to_owned())),
-            ("isPartOf", Some(beginning.name.clone())),
-            ("title", settings.title.clone()),
-            ("description", settings.description.clone()),
-            ("operator", settings.operator.clone()),
-            ("robots", Some(settings.robots.to_string())),
-            ("http-header-user-agent", Some(identity.user_agent.clone())),
-            ("browser", Some(format!("Chromium/{}", chromium.version))),
-            ("browser-sandbox", Some(sandbox.to_owned())),
-        ];
-        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    /// Queues the seeds of the settings, unless an earlier run has. Also returns the crawl's name, as far as it is known.
+    fn begin(&self, db: &Db, frontier: &Frontier) -> anyhow::Result<(Beginning, String)> {
+        let (settings, path) = (&self.settings, self.folder.path().display());
+        if let Some(beginning) = db.fact::<Beginning>(Beginning::FACT)? {
+            let name = beginning.name(Loading::of(db)?.seeds + settings.seeds.len() as u64);
+            tracing::info!(target: NOTICE, "Resuming {name} into {path}");
+            return Ok((beginning, name));
+        }
+        let seeds = match &self.seeds {
+            Some(seeds) => seeds.clone(),
+            None => {
+                let seed_file = self.folder.seed_list(settings).map(|list| list.path);
+                SeedSurvey::take(&Settings { seed_file, ..Settings::clone(settings) })?.into()
+            }
+        };
+        let beginning = Beginning::now(settings, &seeds.first);
+        let name = beginning.name(seeds.total().unwrap_or(0));
+        tracing::info!(target: NOTICE, "Crawling {name} into {path}");
+        seeds.remarks(settings).iter().for_each(|remark| tracing::warn!("{remark}"));
+        frontier.add_given(db)?;
+        db.set_fact(Beginning::FACT, &beginning)?;
+        db.commit()?;
+        Ok((beginning, name))
+    }
+}
+
+/// Ends the browsers and finishes the WARC files. Returns why the crawl ended, which that can change.
+async fn close(
+    visitor: &Visitor,
+    folder: &Folder,
+    settings: &Settings,
+    end_reason: EndReason,
+) -> anyhow::Result<EndReason> {
+    let ledger = &visitor.recorder.ledger;
+    let ((), closed) = tokio::join!(visitor.close_browsers(), ledger.close());
+    if let Some(fault) = ledger.fault() {
+        tracing::error!("{} cannot be written: {fault}", folder.path().display());
+    }
+    closed.context("cannot finish the WARC files")?;
+    if let (Some(login), Some(path)) = (&visitor.recorder.login, &settings.browser_profile)
+        && settings.save_profile
+        && end_reason != EndReason::LoginLost
+    {
+        login.profile().save(path).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+    }
+    Ok(if ledger.fault().is_some() { EndReason::StorageFailed } else { end_reason })
+}
+
+/// Writes the WACZ file, the seeds' results and the summary.
+fn finish(
+    store: &Store,
+    folder: &Folder,
+    settings: &Settings,
+    beginning: &Beginning,
+    end_reason: EndReason,
+    controls: &Controls,
+) -> anyhow::Result<Summary> {
+    let (db, elapsed) = (store.lock(), controls.progress.borrow().elapsed);
+    let mut summary =
+        Summary::gather(&db, folder.path(), settings, beginning, end_reason, elapsed)?;
+    let mut write_files = || {
+        if end_reason == EndReason::UserCancelled {
+            folder.remove(&package::file_name(beginning))?;
+        } else if end_reason != EndReason::StorageFailed {
+            summary.wacz =
+                package::write(&db, folder, settings, beginning, &summary.name, &controls.hurry)?;
+            summary.seed_results =
+                Some(results::write(&db, folder, settings, folder.seed_list(settings).as_ref())?);
+        }
+        anyhow::Ok(())
+    };
+    match write_files() {
+        Ok(()) => {}
+        Err(_) if controls.hurry.is_cancelled() => summary.end_reason = EndReason::Interrupted,
+        Err(error) => {
+            tracing::error!("the crawl cannot be packaged: {error:#}");
+            summary.end_reason = EndReason::StorageFailed;
+        }
+    }
+    tracing::info!(end_reason = %summary.end_reason, "ended");
+    match folder.write(folder::SUMMARY, &serde_json::to_vec_pretty(&summary)?) {
+        Err(error) if summary.end_reason != EndReason::StorageFailed => Err(error),
+        _ => Ok(summary),
     }
 }

@@ -1,60 +1,44 @@
-//! A first pass over the seeds, which refuses a crawl without any and gives it a name.
+//! A crawl's name, and how it appears in file names.
 
-use std::io;
-
-use sha2::{Digest, Sha256};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use crate::settings::{Mistakes, Settings};
+use crate::settings::Settings;
 
 const MAX_SLUG_CHARS: usize = 60;
-const MAX_BAD_LINES_IN_REFUSAL: usize = 100;
 
-pub(super) struct SeedSurvey {
-    pub name: String,
+/// What is settled when a crawl begins.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Beginning {
+    /// The name that was given, or else the first seed.
+    stem: String,
+    is_named: bool,
+    /// The name as it appears in file names.
     pub slug: String,
-    pub bad_lines: u64,
-    /// Tells this list of seeds from any other.
-    pub digest: String,
+    pub started: Timestamp,
 }
 
-impl SeedSurvey {
-    pub fn take(settings: &Settings) -> Result<Self, Mistakes> {
-        let (mut first, mut count, mut bad_lines, mut mistakes) =
-            (None::<Url>, 0u64, 0, Vec::new());
-        let mut hasher = Sha256::new();
-        let read = settings.for_each_seed(|seed| {
-            match seed {
-                Ok(seed) => {
-                    hasher.update(seed.url.as_str());
-                    first.get_or_insert(seed.url);
-                    count += 1;
-                }
-                Err(bad_line) => {
-                    bad_lines += 1;
-                    mistakes.extend(
-                        (mistakes.len() < MAX_BAD_LINES_IN_REFUSAL).then(|| bad_line.to_string()),
-                    );
-                }
-            }
-            io::Result::Ok(())
-        });
-        read.map_err(|error| Mistakes(vec![error.to_string()]))?;
-        let Some(first) = first else {
-            mistakes.push(match &settings.seed_file {
-                Some(file) => format!("{}: there is no URL in this file", file.display()),
-                None => "there is nothing to crawl. Give a URL, a `--seed-file`, or `seeds` in a `--config`.".into(),
-            });
-            return Err(Mistakes(mistakes));
-        };
-        let (name, slug) = match settings.name.as_deref().filter(|name| !name.is_empty()) {
-            Some(name) => (name.to_owned(), slug(name)),
-            None => {
-                let more = if count > 1 { format!(" (+{count})") } else { String::new() };
-                (format!("{first}{more}"), slug(&first[Position::BeforeHost..Position::AfterPath]))
-            }
-        };
-        Ok(Self { name, slug, bad_lines, digest: hex::encode(&hasher.finalize()[..8]) })
+impl Beginning {
+    pub const FACT: &str = "beginning";
+
+    pub fn now(settings: &Settings, first_seed: &Url) -> Self {
+        let given = settings.name.as_deref().filter(|name| !name.is_empty());
+        Self {
+            stem: given.unwrap_or(first_seed.as_str()).to_owned(),
+            is_named: given.is_some(),
+            slug: slug(given.unwrap_or(&first_seed[Position::BeforeHost..Position::AfterPath])),
+            started: Timestamp::now(),
+        }
+    }
+
+    /// The name, for a crawl that is known to have this many `seeds`.
+    pub fn name(&self, seeds: u64) -> String {
+        if self.is_named || seeds < 2 {
+            self.stem.clone()
+        } else {
+            format!("{} (+{seeds})", self.stem)
+        }
     }
 }
 

@@ -7,14 +7,19 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Beginning;
+use super::naming::Beginning;
+use crate::crawl::Loading;
 use crate::model::EndReason;
-use crate::store::{Counts, Db, State, Trouble};
+use crate::settings::{AtLimit, Settings};
+use crate::store::{Counts, Db, SeedResult, State, Trouble};
 
 const FORMAT_VERSION: u32 = 1;
 
 /// The WACZ file's `reports/problems.jsonl` has them all.
 const MAX_LISTED_PROBLEMS: u64 = 100;
+
+/// The file of seed results has them all.
+const MAX_LISTED_SEEDS: u32 = 100;
 
 /// The result of a crawl.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,8 +28,12 @@ pub struct Summary {
     pub version: u32,
     /// The crawl's name.
     pub name: String,
+    /// Its tags.
+    pub tags: Vec<String>,
     /// Why it ended.
     pub end_reason: EndReason,
+    /// Whether it waits at that limit for a decision.
+    pub paused: bool,
     /// When its first run began.
     pub started: Timestamp,
     /// When its last run ended.
@@ -45,6 +54,16 @@ pub struct Summary {
     pub gaps: BTreeMap<String, u64>,
     /// Captured pages that are error pages, by status.
     pub error_pages: BTreeMap<String, u64>,
+    /// Captured pages that the site marks for robots, by mark.
+    pub robots: BTreeMap<String, u64>,
+    /// Pages that were rendered or were not, by reason.
+    pub render_reasons: BTreeMap<String, u64>,
+    /// Seeds, by whether all that descends from them was visited.
+    pub seed_statuses: BTreeMap<String, u64>,
+    /// What became of the first seeds.
+    pub seeds: Vec<SeedResult>,
+    /// The file that says so for all of them, relative to the folder.
+    pub seed_results: Option<String>,
     /// Seeds that gave no page, or an error page.
     pub failed_seeds: u64,
     /// Lines of the seed file that were no URL.
@@ -61,14 +80,22 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Whether the crawl stopped short of what was asked, so that `resume` continues it.
+    pub fn is_resumable(&self) -> bool {
+        self.paused || self.end_reason.is_resumable()
+    }
+
+    /// Sums up the store. The caller adds the files that it writes.
     pub(super) fn gather(
         db: &Db,
         folder: &Path,
+        settings: &Settings,
         beginning: &Beginning,
         end_reason: EndReason,
-        wacz: Option<String>,
         elapsed: Duration,
     ) -> anyhow::Result<Self> {
+        let loading = Loading::of(db)?;
+        db.take_stock_of_seeds()?;
         let (pages, warcs, mut problems) = (db.counts()?, db.warcs()?, Vec::new());
         db.each_trouble(MAX_LISTED_PROBLEMS, |trouble| {
             problems.extend(Some(trouble).filter(|trouble| {
@@ -78,8 +105,10 @@ impl Summary {
         })?;
         Ok(Self {
             version: FORMAT_VERSION,
-            name: beginning.name.clone(),
+            name: beginning.name(loading.seeds + settings.seeds.len() as u64),
+            tags: settings.tag.clone(),
             end_reason,
+            paused: end_reason.limit().is_some() && settings.at_limit == AtLimit::Pause,
             started: beginning.started,
             ended: Timestamp::now(),
             seconds: elapsed.as_millis() as f64 / 1000.0,
@@ -91,8 +120,13 @@ impl Summary {
             gaps: db.gaps()?,
             error_pages: db.error_pages()?,
             failed_seeds: db.failed_seeds()?,
-            bad_seed_lines: beginning.bad_seed_lines,
-            wacz,
+            bad_seed_lines: loading.bad_lines,
+            robots: db.robots_marks()?,
+            render_reasons: db.render_reasons()?,
+            seed_statuses: db.seed_statuses()?,
+            seeds: db.seed_results(MAX_LISTED_SEEDS)?,
+            seed_results: None,
+            wacz: None,
             warcs: warcs.into_iter().map(|(name, _)| format!("archive/{name}")).collect(),
             problems,
             folder: folder.to_owned(),

@@ -1,16 +1,18 @@
 //! Plain data that the other modules exchange.
 
+mod date;
 mod http;
 mod page;
 mod reach;
 mod reason;
+mod visit;
 
+pub use date::parse_date;
 pub use http::{Headers, Request, ResponseHead};
-pub use page::{
-    Cookie, FoundLink, Lease, Link, LinkKind, Outcome, Page, PageResult, Resource, UrlId, Via,
-};
+pub use page::{Cookie, FoundLink, Link, LinkKind, Page, RenderReason, Resource, RobotsMark, Via};
 pub use reach::{AddressClass, Reach};
 pub use reason::{EndReason, Failure, Gap, Problem, Skip};
+pub use visit::{Lease, Outcome, PageResult, Role, SitemapContent, Strain, UrlId};
 
 /// The settings of the seeded property tests.
 #[cfg(test)]

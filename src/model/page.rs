@@ -1,37 +1,12 @@
-//! What goes into a visit, and what comes out.
+//! A page, its links and its resources.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Failure, Gap, Problem, Reach, Skip};
-
-/// A URL's row in the store.
-pub type UrlId = i64;
-
-/// A queued URL, handed out for one visit.
-#[derive(Clone, Debug)]
-pub struct Lease {
-    /// Its row.
-    pub id: UrlId,
-    /// Its address, with a fragment if that names a route.
-    pub url: Url,
-    /// Clicks from a seed.
-    pub depth: u32,
-    /// The seed that it descends from, which may be itself.
-    pub seed: UrlId,
-    /// How many pages in a row forwarded the browser to get here.
-    pub forwards: u32,
-    /// Visits that failed before this one.
-    pub attempts: u32,
-    /// What its first request may dial.
-    pub reach: Reach,
-    /// The cookies that its seed set.
-    pub cookies: Vec<Cookie>,
-}
+use super::{Failure, Gap};
 
 /// A cookie, in the shape that Chromium reports it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +36,7 @@ pub enum LinkKind {
 }
 
 /// How a link was found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Via {
     /// As an `a` or `area` element of the rendered page.
@@ -83,6 +58,10 @@ pub enum Via {
     Behavior,
     /// In the recorded HTML.
     Source,
+    /// As `rel=alternate`.
+    Alternate,
+    /// As `rel=canonical`.
+    Canonical,
     /// In a PDF file.
     Pdf,
 }
@@ -99,6 +78,8 @@ pub struct FoundLink {
     pub text: String,
     /// How it was found.
     pub via: Via,
+    /// Whether every link to it is marked `rel=nofollow`.
+    pub nofollow: bool,
 }
 
 impl FoundLink {
@@ -119,6 +100,9 @@ pub struct Link {
     pub text: String,
     /// How it was found.
     pub via: Via,
+    /// Whether it is marked `rel=nofollow`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nofollow: bool,
 }
 
 /// What became of one URL that a page loaded.
@@ -148,6 +132,18 @@ pub struct Page {
     pub mime: Option<String>,
     /// Whether a tab showed it.
     pub rendered: bool,
+    /// Why, unless it is a file.
+    pub render_reason: Option<RenderReason>,
+    /// The kind of page that `--render auto` takes it for.
+    pub kind: Option<i64>,
+    /// Whether it showed that its kind gains from rendering.
+    pub proves_gain: bool,
+    /// What the site asks of robots.
+    pub robots: BTreeSet<RobotsMark>,
+    /// The same for two pages that say the same. Nothing if it has no text.
+    pub fingerprint: Option<i64>,
+    /// The size of the records that its visit wrote.
+    pub bytes: u64,
     /// Its title, or nothing.
     pub title: String,
     /// The text that a visitor sees, or nothing.
@@ -160,37 +156,36 @@ pub struct Page {
     pub gaps: BTreeSet<Gap>,
 }
 
-/// How a visit ended.
-#[derive(Debug)]
-pub enum Outcome {
-    /// The page or file is in the archive.
-    Captured(Page),
-    /// A redirect led to a page that was captured before.
-    AlreadyCaptured,
-    /// A rule forbade the request.
-    Skipped(Skip),
-    /// There is no whole response, and no attempt left.
-    Failed(Problem),
-    /// The visit should be repeated.
-    Retry {
-        /// What went wrong this time.
-        problem: Problem,
-        /// How long the host asked to be left alone.
-        pause_host: Option<Duration>,
-    },
+/// What a site asks of robots about a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RobotsMark {
+    /// Its robots.txt disallows the page.
+    Disallowed,
+    /// Not to list it.
+    Noindex,
+    /// Not to follow its links.
+    Nofollow,
+    /// Not to keep a copy.
+    Noarchive,
 }
 
-/// Everything that a visit found out.
-#[derive(Debug)]
-pub struct PageResult {
-    /// Where the redirects ended. The outcome is this URL's.
-    pub landing: Url,
-    /// What the links found there may dial.
-    pub reach: Reach,
-    /// How it ended.
-    pub outcome: Outcome,
-    /// The cookies at the end of the visit.
-    pub cookies: Vec<Cookie>,
-    /// The host's `Crawl-delay`.
-    pub crawl_delay: Option<Duration>,
+/// Why a page was rendered, or was not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum RenderReason {
+    /// The settings ask for every page to be.
+    Always,
+    /// They ask for none to be.
+    Never,
+    /// Too few pages of its kind have been seen.
+    Learning,
+    /// It has markup that no page of its kind was rendered with.
+    Unfamiliar,
+    /// Its kind is being checked.
+    Sample,
+    /// Its kind gains from rendering.
+    Gains,
+    /// It was not, since its kind gains nothing.
+    NoGain,
 }

@@ -6,17 +6,29 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
 /// Why a URL was not requested.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Skip {
     /// No seed's scope covers it.
     OutOfScope,
-    /// An `exclude` pattern matches.
+    /// An exclusion matches.
     Excluded,
     /// No `include` pattern matches.
     NotIncluded,
     /// It is more clicks from a seed than `depth` allows.
     TooDeep,
+    /// It has a query string, and `follow_queries` is off.
+    HasQuery,
+    /// It is not in the share of its page group that is crawled.
+    SampledOut,
+    /// Its kind of link is not followed.
+    LinkKind,
+    /// Its link or that link's page is marked `nofollow`, and the crawl obeys that.
+    Nofollow,
+    /// It lies outside the folder of its sitemap, and the rules are strict.
+    SitemapRules,
+    /// Its seed has had its share of pages or bytes.
+    SeedBudget,
     /// It is longer than servers commonly accept.
     UrlTooLong,
     /// It looks as if it would log out or change something, and the crawl is logged in.
@@ -29,6 +41,24 @@ pub enum Skip {
     Robots,
     /// The site's robots.txt could not be read, which disallows everything.
     RobotsUnreachable,
+}
+
+impl Skip {
+    /// The reasons that follow from a URL and the settings alone, and may change with those.
+    pub const BY_RULES: [Self; 7] = [
+        Self::OutOfScope,
+        Self::Excluded,
+        Self::NotIncluded,
+        Self::TooDeep,
+        Self::HasQuery,
+        Self::SampledOut,
+        Self::SeedBudget,
+    ];
+
+    /// Whether it holds however else the URL is found. Another link's harmless wording does not make a command safe.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::ChangesSomething | Self::BlockRule | Self::SeedBudget)
+    }
 }
 
 /// Why a request or a visit did not give a whole response.
@@ -60,6 +90,8 @@ pub enum Failure {
     BadRedirect,
     /// The server answered with an error that is not an HTML page.
     HttpError,
+    /// It is a sitemap that could not be fetched, or read to its end.
+    BadSitemap,
     /// The server asked us to slow down.
     RateLimited,
     /// The site showed a bot wall or a challenge.
@@ -155,6 +187,14 @@ pub enum EndReason {
     TimeLimitReached,
     /// `size_limit` was reached.
     SizeLimitReached,
+    /// `copal stop` ended it.
+    UserRequested,
+    /// `copal cancel` did.
+    UserCancelled,
+    /// The seed list breaks off.
+    ListUnreadable,
+    /// The output volume has little more room than packaging needs.
+    DiskLow,
     /// Nothing could be captured.
     NoFetchedUrls,
     /// A signal asked copal to stop.
@@ -172,12 +212,25 @@ pub enum EndReason {
 }
 
 impl EndReason {
+    /// The setting that ended it, if one did.
+    pub fn limit(self) -> Option<&'static str> {
+        Some(match self {
+            Self::MaxUrlReached => "max_pages",
+            Self::MaxDepthReached => "depth",
+            Self::QuotaReached => "quota",
+            Self::TimeLimitReached => "time_limit",
+            Self::SizeLimitReached => "size_limit",
+            _ => return None,
+        })
+    }
+
     /// Whether the crawl stopped short of what was asked, so that `resume` continues it.
     pub fn is_resumable(self) -> bool {
         use EndReason::*;
         matches!(
             self,
             NoFetchedUrls
+                | DiskLow
                 | Interrupted
                 | RobotsUnreachable
                 | SiteUnreachable

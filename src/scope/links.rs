@@ -3,7 +3,7 @@
 use url::Url;
 
 use crate::model::{FoundLink, Link, LinkKind, Via};
-use crate::settings::ScopeKind;
+use crate::settings::Settings;
 
 const DOCUMENT_EXTENSIONS: [&str; 17] = [
     "pdf", "doc", "docx", "docm", "xls", "xlsx", "xlsm", "ppt", "pptx", "pps", "ppsx", "odt",
@@ -24,13 +24,13 @@ const DOCUMENT_TYPES: [&str; 8] = [
 /// The one spelling of a page's URL, or nothing if it is not a web URL.
 ///
 /// A fragment stays only where it names a route of its own.
-pub fn page_url(mut url: Url, scope: ScopeKind) -> Option<Url> {
+pub fn page_url(mut url: Url, keeps_fragments: bool) -> Option<Url> {
     if !matches!(url.scheme(), "http" | "https") {
         return None;
     }
     url.set_username("").and(url.set_password(None)).ok()?;
     let fragment = url.fragment().unwrap_or_default();
-    let is_route = scope == ScopeKind::Hash || fragment.starts_with(['/', '!']);
+    let is_route = keeps_fragments || fragment.starts_with(['/', '!']);
     if !is_route || fragment.trim_start_matches(['/', '!']).is_empty() {
         url.set_fragment(None);
     }
@@ -38,20 +38,43 @@ pub fn page_url(mut url: Url, scope: ScopeKind) -> Option<Url> {
 }
 
 /// The link that the crawl makes of `found`, unless it leads to no web page.
-pub fn link(found: FoundLink, scope: ScopeKind) -> Option<Link> {
-    let FoundLink { address, declared_type, text, via } = found;
-    let url = page_url(address.parse().ok()?, scope)?;
+pub fn link(found: FoundLink, keeps_fragments: bool) -> Option<Link> {
+    let FoundLink { address, declared_type, text, via, nofollow } = found;
+    let url = page_url(address.parse().ok()?, keeps_fragments)?;
     let declared_type = declared_type.trim().to_ascii_lowercase();
-    let is_document = DOCUMENT_TYPES.iter().any(|known| declared_type.starts_with(known))
-        || extension(url.path()).is_some_and(|found| {
-            DOCUMENT_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known))
-        });
+    let is_document =
+        DOCUMENT_TYPES.iter().any(|known| declared_type.starts_with(known)) || is_document(&url);
     let kind = match via {
         Via::Forward => LinkKind::Forward,
         _ if is_document => LinkKind::Document,
         _ => LinkKind::Anchor,
     };
-    Some(Link { url, kind, text, via })
+    Some(Link { url, kind, text, via, nofollow })
+}
+
+/// Whether `url` ends like that of a PDF or office file.
+pub fn is_document(url: &Url) -> bool {
+    extension(url.path()).is_some_and(|found| {
+        DOCUMENT_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known))
+    })
+}
+
+/// `url` without the parameters that the settings filter out. The others keep their order and spelling.
+pub fn without_parameters(mut url: Url, settings: &Settings) -> Url {
+    let Settings { keep_param, remove_param, .. } = settings;
+    let Some(query) = url.query().filter(|_| keep_param.len() + remove_param.len() > 0) else {
+        return url;
+    };
+    let is_kept = |pair: &&str| {
+        let name = url::form_urlencoded::parse(pair.as_bytes()).next().unwrap_or_default().0;
+        let fits = |given: &String| {
+            given.strip_suffix('*').map_or(*given == name, |start| name.starts_with(start))
+        };
+        !remove_param.iter().any(fits) && (keep_param.is_empty() || keep_param.iter().any(fits))
+    };
+    let kept = query.split('&').filter(is_kept).collect::<Vec<_>>().join("&");
+    url.set_query(Some(kept.as_str()).filter(|kept| !kept.is_empty()));
+    url
 }
 
 /// The file extension that `path` ends in. A version such as `3.11` is none.
@@ -68,13 +91,13 @@ mod tests {
 
     use super::*;
 
-    fn link(address: &str, declared_type: &str, scope: ScopeKind) -> Option<Link> {
+    fn link(address: &str, declared_type: &str) -> Option<Link> {
         super::link(
             FoundLink {
                 declared_type: declared_type.into(),
                 ..FoundLink::bare(address, Via::Anchor)
             },
-            scope,
+            false,
         )
     }
 
@@ -86,14 +109,14 @@ mod tests {
             ("https://a.org/#/one", "https://a.org/#/one"),
             ("https://u:p@a.org/#!/two", "https://a.org/#!/two"),
         ] {
-            assert_eq!(link(address, "", ScopeKind::Prefix).unwrap().url.as_str(), expected);
+            assert_eq!(link(address, "").unwrap().url.as_str(), expected);
         }
-        assert_eq!(link("mailto:a@example.org", "", ScopeKind::Prefix), None);
+        assert_eq!(link("mailto:a@example.org", ""), None);
     }
 
     #[test]
     fn documents_are_known_by_extension_or_type() {
-        let kind = |address, declared| link(address, declared, ScopeKind::Prefix).unwrap().kind;
+        let kind = |address, declared| link(address, declared).unwrap().kind;
         assert_eq!(kind("https://a.org/Report.PDF?v=2", ""), LinkKind::Document);
         assert_eq!(kind("https://a.org/get?id=7", "application/pdf"), LinkKind::Document);
         assert_eq!(kind("https://a.org/x.pdf/about", ""), LinkKind::Anchor);
@@ -103,9 +126,18 @@ mod tests {
         #![proptest_config(crate::model::property_config())]
 
         #[test]
+        fn keeping_and_removing_share_out_the_parameters(names in prop::collection::vec("[ab]{1,2}", 1..6)) {
+            let url: Url = format!("https://a.org/?{}=%7e", names.join("=%7e&")).parse().unwrap();
+            let left = |settings| without_parameters(url.clone(), &settings).query().map_or(0, |query| query.matches("=%7e").count());
+            let (kept, count) = (left(Settings { keep_param: vec!["a*".into()], ..Settings::default() }), names.len());
+            prop_assert_eq!(kept, names.iter().filter(|name| name.starts_with('a')).count());
+            prop_assert_eq!(left(Settings { remove_param: vec!["a*".into()], ..Settings::default() }), count - kept);
+        }
+
+        #[test]
         fn a_page_url_is_its_own_page_url(address in "https?://[a-cA-C.:@0-9]{1,9}[ -~é]{0,24}") {
-            if let Some(first) = link(&address, "", ScopeKind::Prefix) {
-                prop_assert_eq!(link(first.url.as_str(), "", ScopeKind::Prefix), Some(first));
+            if let Some(first) = link(&address, "") {
+                prop_assert_eq!(link(first.url.as_str(), ""), Some(first));
             }
         }
     }

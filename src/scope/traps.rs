@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sha2::{Digest, Sha256};
+
 use url::{Position, Url};
 
-use super::pattern;
+use super::{pattern, stable_hash};
 
 /// What URLs that one template makes have in common: the path without its numbers and ids, and the parameters' names.
 pub fn shape(url: &Url) -> String {
@@ -54,19 +54,12 @@ pub fn fingerprint(text: &str, url: &Url) -> i64 {
         )
     });
     let address = url.as_str().to_lowercase();
-    let mut hasher = Sha256::new();
-    for word in
-        text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
-    {
-        let is_own_id = word.len() >= 16 && address.contains(word);
-        if !is_own_id && !CALENDAR.is_match(word) {
-            hasher.update(word);
-        }
-    }
-    i64::from_le_bytes(std::array::from_fn({
-        let digest = hasher.finalize();
-        move |index| digest[index]
-    }))
+    let text = text.to_lowercase();
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let is_own_id = |word: &str| word.len() >= 16 && address.contains(word);
+    stable_hash(
+        words.filter(|word| !is_own_id(word) && !CALENDAR.is_match(word)).collect::<String>(),
+    )
 }
 
 #[cfg(test)]

@@ -44,6 +44,8 @@ pub struct Setting {
     pub is_list: bool,
     /// Whether commas may separate those.
     pub takes_commas: bool,
+    /// Whether `copal set` can change it during a crawl.
+    pub is_live: bool,
 }
 
 /// The JSON Schema of a config file.
@@ -104,6 +106,7 @@ fn describe(key: &str, property: &Value, group: &str) -> Setting {
         kind,
         is_list,
         takes_commas: property["x-commas"] == true,
+        is_live: property["x-live"] == true,
     }
 }
 
@@ -126,6 +129,9 @@ pub fn reference() -> String {
             }
             if setting.is_list {
                 meaning += " A list.";
+            }
+            if setting.is_live {
+                meaning += " Live.";
             }
             let (key, flag, default) = (&setting.key, code(flag), code(setting.default.clone()));
             let _ = writeln!(out, "| `{key}` | {flag} | {default} | {meaning} |");

@@ -7,8 +7,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::yaml::{Entry, read_entries};
-use super::{FORMAT_VERSION, Kind, Setting, Settings, catalog};
+use super::yaml::{Entry, Item, read_entries};
+use super::{
+    FORMAT_VERSION, Kind, RenderMode, SeedRules, SeedUrl, Setting, Settings, SitemapSource,
+    catalog, is_file_name, profiles,
+};
 
 const MAX_TABS: u32 = 512;
 
@@ -27,8 +30,12 @@ pub struct Layer {
 impl Layer {
     /// Reads a YAML config file.
     pub fn from_file(path: &Path) -> Self {
+        Self::from_entries(read_entries(path), path)
+    }
+
+    pub(super) fn from_entries(entries: Result<Vec<Entry>, String>, path: &Path) -> Self {
         let mut layer = Self::default();
-        let entries = read_entries(path).unwrap_or_else(|mistake| {
+        let entries = entries.unwrap_or_else(|mistake| {
             layer.mistakes.push(mistake);
             Vec::new()
         });
@@ -36,11 +43,52 @@ impl Layer {
         for Entry { key, line, values } in entries {
             let place = |line| format!("{}:{line}", path.display());
             let Some(setting) = layer.find(&key, &place(line)) else { continue };
-            for (text, line) in values {
-                layer.assign(setting, &text, &place(line), base);
+            for (item, line) in values {
+                match item {
+                    Item::Text(text) => layer.assign(setting, &text, &place(line), base),
+                    Item::Map(fields) if setting.key == "seeds" => {
+                        layer.assign_seed(fields, &place(line), path)
+                    }
+                    Item::Map(_) => layer.mistakes.push(format!(
+                        "{}: `{key}` takes text; put a value with `: ` in it in 'single quotes'",
+                        place(line)
+                    )),
+                }
             }
         }
         layer
+    }
+
+    /// Takes a seed that has rules of its own.
+    fn assign_seed(&mut self, mut fields: Vec<Entry>, place: &str, path: &Path) {
+        fields
+            .iter_mut()
+            .filter(|field| simplify(&field.key) == "url")
+            .for_each(|field| field.key = "seeds".into());
+        let Self { mut values, mistakes } = Self::from_entries(Ok(fields), path);
+        let url = values.shift_remove("seeds").map(|mut list| list[0].take());
+        let stray = values.keys().find(|key| !SeedRules::KEYS.contains(&key.as_str())).cloned();
+        match (url, stray) {
+            _ if !mistakes.is_empty() => self.mistakes.extend(mistakes),
+            (None, _) => self.mistakes.push(format!("{place}: this seed has no `url`")),
+            (_, Some(key)) => self.mistakes.push(format!(
+                "{place}: a seed cannot have a `{key}` of its own, only {}",
+                SeedRules::KEYS.join(", ")
+            )),
+            (Some(url), None) => {
+                values.insert("url".into(), url);
+                self.merge("seeds", json!([values]), place);
+            }
+        }
+    }
+
+    /// The values as the rules of one seed.
+    pub fn into_seed_rules(self) -> Result<SeedRules, Mistakes> {
+        if !self.mistakes.is_empty() {
+            return Err(Mistakes(self.mistakes));
+        }
+        serde_json::from_value(self.values.into())
+            .map_err(|error| Mistakes(vec![error.to_string()]))
     }
 
     /// Takes one value from the command line. `place` names the flag in mistakes.
@@ -50,11 +98,11 @@ impl Layer {
         }
     }
 
-    /// Takes the `KEY=VALUE` of a `--set`.
-    pub fn set_pair(&mut self, pair: &str) {
+    /// Takes a `KEY=VALUE` from the command line.
+    pub fn set_pair(&mut self, pair: &str, place: &str) {
         match pair.split_once('=') {
-            Some((key, text)) => self.set(key, text, "--set"),
-            None => self.mistakes.push(format!("--set: expected KEY=VALUE, found `{pair}`")),
+            Some((key, text)) => self.set(key, text, place),
+            None => self.mistakes.push(format!("{place}: expected KEY=VALUE, found `{pair}`")),
         }
     }
 
@@ -74,31 +122,99 @@ impl Layer {
             self.assign(setting, first, place, base);
             return self.assign(setting, rest, place, base);
         }
-        let key = &setting.key;
-        match (checked_value(setting, text, base), self.values.get_mut(key)) {
-            (Err(why), _) => self.mistakes.push(format!("{place}: bad value for `{key}`: {why}")),
-            (Ok(Value::Array(more)), Some(Value::Array(list))) => list.extend(more),
-            (Ok(value), Some(earlier)) if value != *earlier => {
+        match checked_value(setting, text, base) {
+            Ok(value) => self.merge(&setting.key, value, place),
+            Err(why) => {
+                self.mistakes.push(format!("{place}: bad value for `{}`: {why}", setting.key))
+            }
+        }
+    }
+
+    fn merge(&mut self, key: &str, value: Value, place: &str) {
+        match (value, self.values.get_mut(key)) {
+            (Value::Array(more), Some(Value::Array(list))) => list.extend(more),
+            (value, Some(earlier)) if value != *earlier => {
                 self.mistakes
                     .push(format!("{place}: `{key}` is given twice, with different values"));
             }
-            (Ok(value), _) => drop(self.values.insert(key.clone(), value)),
+            (value, _) => drop(self.values.insert(key.to_owned(), value)),
         }
     }
 }
 
 impl Settings {
-    /// Lays the layers over the defaults, in order.
+    /// Lays the layers over the profile that they name and the defaults, in order.
     pub fn from_layers(layers: impl IntoIterator<Item = Layer>) -> Result<Self, Mistakes> {
+        let layers = Vec::from_iter(layers);
+        let profile = layers.iter().rev().find_map(|layer| layer.values.get("profile")?.as_str());
         let (mut values, mut mistakes) = (Map::new(), Vec::new());
-        for layer in layers {
+        for layer in profile.map(profiles::layer).into_iter().chain(layers) {
             values.extend(layer.values);
             mistakes.extend(layer.mistakes);
         }
         if !mistakes.is_empty() {
             return Err(Mistakes(mistakes));
         }
-        serde_json::from_value(values.into()).map_err(|error| Mistakes(vec![error.to_string()]))
+        let is_scope_given = values.contains_key("scope");
+        let settings = serde_json::from_value(values.into()).map_err(|error| error.to_string());
+        (settings.and_then(|settings| Self { is_scope_given, ..settings }.without_conflicts()))
+            .map_err(|why| Mistakes(vec![why]))
+    }
+
+    /// These settings after `copal set`. A value is added to a list, and an empty one empties it.
+    pub fn changed_by(&self, pairs: &[String]) -> Result<Self, Mistakes> {
+        let (mut changes, mut values) = (Layer::default(), self.to_map());
+        for pair in pairs {
+            let (key, text) = pair.split_once('=').unzip();
+            match key.and_then(lookup) {
+                Some(setting) if !setting.is_live => {
+                    let live: Vec<_> = catalog()
+                        .iter()
+                        .filter(|other| other.is_live)
+                        .map(|live| live.key.as_str())
+                        .collect();
+                    changes.mistakes.push(format!(
+                        "`{}` cannot change during a crawl. These can: {}",
+                        setting.key,
+                        live.join(", ")
+                    ));
+                }
+                Some(setting) if setting.is_list && text == Some("") => {
+                    values[&setting.key] = json!([])
+                }
+                _ => changes.set_pair(pair, "set"),
+            }
+        }
+        for (key, value) in &mut changes.values {
+            if let (Value::Array(more), Value::Array(earlier)) = (value, &values[key]) {
+                more.retain(|item| !earlier.contains(item));
+                more.splice(..0, earlier.iter().cloned());
+            }
+        }
+        values["profile"] = Value::Null;
+        Self::from_layers([Layer { values, mistakes: Vec::new() }, changes])
+    }
+
+    /// Refuses settings that contradict each other.
+    fn without_conflicts(self) -> Result<Self, String> {
+        let dates = self.sitemap_since.as_ref().zip(self.sitemap_until.as_ref());
+        if let Some(key) = self.needs_rendering().filter(|_| self.render == RenderMode::Never) {
+            Err(format!("`{key}` needs a browser, and `render` is `never`"))
+        } else if self.render != RenderMode::Never
+            && self.quota.is_some_and(|quota| quota.get() < 3)
+        {
+            Err("`quota` is too low: a page that may be rendered needs 3 units to start".into())
+        } else if !self.keep_param.is_empty() && !self.remove_param.is_empty() {
+            Err("give `keep_param` or `remove_param`, not both".into())
+        } else if self.robots_file.is_some() && self.robots_text.is_some() {
+            Err("give `robots_file` or `robots_text`, not both".into())
+        } else if self.sitemap.len() > 1 && self.sitemap.contains(&SitemapSource::Off) {
+            Err("`sitemap` cannot be both `off` and something else".into())
+        } else if dates.is_some_and(|(since, until)| since.extent.0 > until.extent.1) {
+            Err("`sitemap_since` is later than `sitemap_until`".into())
+        } else {
+            Ok(self)
+        }
     }
 
     /// The limits that the types alone do not state. All else is at its default.
@@ -110,8 +226,11 @@ impl Settings {
             Err(format!("the most is {MAX_TABS}"))
         } else if waits.iter().chain(&self.time_limit).any(|span| span.0.is_zero()) {
             Err("expected a time above 0".into())
-        } else if self.quota.is_some_and(|quota| quota.get() < 3) {
-            Err("a page needs 3 units to start".into())
+        } else if [&self.exclude_text, &self.keep_param, &self.remove_param]
+            .iter()
+            .any(|list| list.contains(&String::new()))
+        {
+            Err("it is empty".into())
         } else if self
             .contact
             .iter()
@@ -159,6 +278,16 @@ fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
 fn checked_value(setting: &Setting, text: &str, base: &Path) -> Result<Value, String> {
     let word = text.trim().to_lowercase();
     let value = match &setting.kind {
+        _ if word == "unlimited"
+            && setting.is_live
+            && setting.default.is_none()
+            && !setting.is_list =>
+        {
+            Value::Null
+        }
+        // The seed's own type would only say that the text fits neither of its forms.
+        _ if setting.key == "seeds" => json!(text.parse::<SeedUrl>()?),
+        _ if setting.key == "profile" => json!(profiles::locate(text.trim(), base)?),
         Kind::Switch => match word.as_str() {
             "true" | "yes" | "on" | "1" => json!(true),
             "false" | "no" | "off" | "0" => json!(false),
@@ -177,7 +306,7 @@ fn checked_value(setting: &Setting, text: &str, base: &Path) -> Result<Value, St
             json!(word)
         }
         Kind::Path if word.is_empty() => return Err("the path is empty".into()),
-        Kind::Path if text.contains("://") => json!(text.trim()),
+        Kind::Path if !is_file_name(text.trim()) => json!(text.trim()),
         Kind::Path => json!(base.join(text).to_string_lossy()),
         Kind::Text => json!(text.trim()),
     };

@@ -4,8 +4,11 @@
 //! the YAML keys, flags, help and reference come from that schema.
 
 mod catalog;
+mod choices;
 mod device;
 mod load;
+mod profiles;
+mod rules;
 mod seeds;
 mod values;
 mod yaml;
@@ -17,13 +20,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use catalog::{Kind, Setting, catalog, reference, schema};
+pub use choices::{
+    AtLimit, ConsentChoice, RenderMode, RobotsMode, ScopeKind, Screenshot, SitemapRules,
+};
 pub use device::{Device, Screen, TimeZone};
 pub use load::{Layer, Mistakes};
-pub use seeds::{BadLine, Seed, SeedUrl};
+pub use rules::{Domain, Moment, PageGroup, SitemapSource};
+pub use seeds::{SeedEntry, SeedRules, SeedUrl};
 pub use values::{AddressRange, Depth, HostOverride, Language, Pattern, Rate, Size, Span};
 
 /// The version of the config format that this release writes.
 const FORMAT_VERSION: u32 = 1;
+
+/// How deep a crawl goes unless it is told otherwise, which only a trap reaches.
+const DEFAULT_DEPTH: u32 = 100;
 
 /// The settings of one copal crawl.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -34,10 +44,18 @@ pub struct Settings {
     pub version: u32,
     /// The URLs to start from. On the command line they are the arguments.
     #[schemars(extend("x-no-flag" = true))]
-    pub seeds: Vec<SeedUrl>,
-    /// A text file of further seeds, one a line.
+    pub seeds: Vec<SeedEntry>,
+    /// A list of further seeds in text, CSV or XLSX, which may be gzipped. A path, a URL, or `-` for standard input.
     #[schemars(extend("x-value" = "FILE", "x-path" = true))]
     pub seed_file: Option<PathBuf>,
+    /// The heading or number of the list's column that holds the seeds, if several hold URLs.
+    #[schemars(extend("x-value" = "NAME"))]
+    pub seed_column: Option<String>,
+    /// Visit this too, whatever the rules say, without adding its site to the scope.
+    pub extra_url: Vec<SeedUrl>,
+    /// Start from these settings: `archive`, `url-list`, `seo`, `staging`, or a config file.
+    #[schemars(extend("x-value" = "NAME"))]
+    pub profile: Option<String>,
     /// The crawl folder. `{name}`, `{date}` and `{time}` are filled in.
     #[schemars(extend("x-value" = "DIR", "x-path" = true))]
     pub output: PathBuf,
@@ -51,6 +69,9 @@ pub struct Settings {
     pub title: Option<String>,
     /// What the archive holds.
     pub description: Option<String>,
+    /// Labels for the crawl, kept in its summary and its WACZ file.
+    #[schemars(extend("x-commas" = true))]
+    pub tag: Vec<String>,
     /// The person or institution that runs the crawl.
     pub operator: Option<String>,
     /// A URL or e-mail address for site owners, added to the user agent.
@@ -59,35 +80,106 @@ pub struct Settings {
     /// Which links are followed.
     #[schemars(extend("x-group" = "Scope"))]
     pub scope: ScopeKind,
+    /// Add this to the scope: `example.org`, `*.example.org` with subdomains, or `https://example.org/path/`.
+    pub allow_domain: Vec<Domain>,
+    /// Follow links this many clicks beyond the scope.
+    pub extra_hops: u32,
     /// Within the scope, follow only links that match one of these regular expressions.
     pub include: Vec<Pattern>,
     /// Never follow a link or redirect that matches one of these regular expressions.
+    #[schemars(extend("x-live" = true))]
     pub exclude: Vec<Pattern>,
+    /// Never follow one that holds this text.
+    #[schemars(extend("x-live" = true))]
+    pub exclude_text: Vec<String>,
+    /// Never follow one to this domain, written as for `allow_domain`.
+    #[schemars(extend("x-live" = true))]
+    pub exclude_domain: Vec<Domain>,
     /// How many clicks from a seed to go, or `unlimited`. Seeds are at depth 0.
+    #[schemars(extend("x-live" = true))]
     pub depth: Depth,
-    /// Whether robots.txt applies to the pages that links lead to.
-    pub robots: RobotsMode,
+    /// Crawl only a share of the pages that match, as in `/search=10%`. The first matching group decides.
+    pub page_group: Vec<PageGroup>,
     /// Stop following calendars, growing paths and session ids once they bring nothing new.
     pub avoid_traps: bool,
 
+    /// Follow the `href` of links.
+    #[schemars(extend("x-group" = "Links"))]
+    pub follow_links: bool,
+    /// Follow the addresses that only scripts, buttons and `data-` attributes know.
+    pub follow_scripted: bool,
+    /// Follow redirects, refreshes and scripts that send the visitor on. A seed's redirects are always followed.
+    pub follow_redirects: bool,
+    /// Follow `rel=alternate`, which names translations and feeds.
+    pub follow_alternate: bool,
+    /// Follow `rel=canonical`.
+    pub follow_canonical: bool,
+    /// Follow links that have a query string. Each variant is a page.
+    pub follow_queries: bool,
+    /// Take these parameters out of links. `utm_*` stands for all that begin so.
+    #[schemars(extend("x-value" = "NAME", "x-commas" = true))]
+    pub remove_param: Vec<String>,
+    /// Take every parameter but these out of links.
+    #[schemars(extend("x-value" = "NAME", "x-commas" = true))]
+    pub keep_param: Vec<String>,
+
+    /// Whether robots.txt applies to the pages that links lead to.
+    #[schemars(extend("x-group" = "Robots and sitemaps"))]
+    pub robots: RobotsMode,
+    /// Use this file in place of every site's robots.txt.
+    #[schemars(extend("x-value" = "FILE", "x-path" = true))]
+    pub robots_file: Option<PathBuf>,
+    /// Use this text in place of every site's robots.txt.
+    pub robots_text: Option<String>,
+    /// Do not follow links that are marked `nofollow`, or whose page is.
+    pub obey_nofollow: bool,
+    /// Leave pages that are marked `noindex` out of the page list.
+    pub obey_noindex: bool,
+    /// A sitemap's URL, `auto` or `off`. By default `auto`, but `off` with a `seed_file` or a depth limit.
+    pub sitemap: Vec<SitemapSource>,
+    /// Whether a sitemap must keep to its protocol.
+    pub sitemap_rules: SitemapRules,
+    /// Pass over sitemap entries that last changed before this date, such as `2026-05-31`, or this long ago, such as `30d`.
+    pub sitemap_since: Option<Moment>,
+    /// Pass over those that last changed after this date.
+    pub sitemap_until: Option<Moment>,
+
     /// Stop after capturing this many pages.
-    #[schemars(extend("x-group" = "Limits"))]
+    #[schemars(extend("x-group" = "Limits", "x-live" = true))]
     pub max_pages: Option<NonZeroU64>,
     /// Stop after crawling for this long, such as `90m` or `2h`, summed over resumed runs.
+    #[schemars(extend("x-live" = true))]
     pub time_limit: Option<Span>,
     /// Stop once the WARC files reach this size, such as `500MB` or `10GB`.
+    #[schemars(extend("x-live" = true))]
     pub size_limit: Option<Size>,
     /// Stop before using more than this many units. A rendered URL costs 3, any other 1.
+    #[schemars(extend("x-live" = true))]
     pub quota: Option<NonZeroU64>,
+    /// Capture at most this many pages for each seed.
+    #[schemars(extend("x-live" = true))]
+    pub seed_max_pages: Option<NonZeroU64>,
+    /// Start no more pages for a seed whose records have reached this size.
+    #[schemars(extend("x-live" = true))]
+    pub seed_size_limit: Option<Size>,
+    /// Stop, resumably, before packaging would leave less than this free on the output volume.
+    #[schemars(extend("x-live" = true))]
+    pub min_free_disk: Size,
+    /// What happens at a limit on pages, depth, time, size or quota.
+    #[schemars(extend("x-live" = true))]
+    pub at_limit: AtLimit,
     /// Cut any one response off at this size, and report it.
     pub max_file_size: Size,
     /// Pages started a second on each host, or `unlimited`.
+    #[schemars(extend("x-live" = true))]
     pub rate: Rate,
     /// How often a page is tried again after a network fault, a busy server or a crash.
     pub retries: u32,
 
-    /// How many pages are rendered at once. By default, what the CPU and memory allow.
+    /// Which pages are shown in Chromium.
     #[schemars(extend("x-group" = "Browser"))]
+    pub render: RenderMode,
+    /// How many pages are worked on at once. By default, what the CPU and memory allow, or 32 without a browser.
     pub tabs: Option<NonZeroU32>,
     /// The browser's language, such as `de-DE`. Several, as in `de,fr`, give one crawl each.
     #[schemars(extend("x-commas" = true))]
@@ -159,6 +251,10 @@ pub struct Settings {
     pub allow_address: Vec<AddressRange>,
     /// Start a new WARC file at this size.
     pub warc_size: Size,
+
+    /// Whether anyone chose the scope.
+    #[serde(skip)]
+    pub is_scope_given: bool,
 }
 
 impl Default for Settings {
@@ -167,26 +263,56 @@ impl Default for Settings {
             version: FORMAT_VERSION,
             seeds: Vec::new(),
             seed_file: None,
+            seed_column: None,
+            extra_url: Vec::new(),
+            profile: None,
             output: "crawls/{name}-{date}".into(),
             strict: false,
             name: None,
             title: None,
             description: None,
+            tag: Vec::new(),
             operator: None,
             contact: None,
             scope: ScopeKind::Prefix,
             include: Vec::new(),
             exclude: Vec::new(),
-            depth: Depth(Some(100)),
+            allow_domain: Vec::new(),
+            extra_hops: 0,
+            exclude_text: Vec::new(),
+            exclude_domain: Vec::new(),
+            page_group: Vec::new(),
+            follow_links: true,
+            follow_scripted: true,
+            follow_redirects: true,
+            follow_alternate: true,
+            follow_canonical: true,
+            follow_queries: true,
+            remove_param: Vec::new(),
+            keep_param: Vec::new(),
+            depth: Depth(Some(DEFAULT_DEPTH)),
             robots: RobotsMode::Obey,
+            robots_file: None,
+            robots_text: None,
+            obey_nofollow: false,
+            obey_noindex: false,
+            sitemap: Vec::new(),
+            sitemap_rules: SitemapRules::Soft,
+            sitemap_since: None,
+            sitemap_until: None,
             avoid_traps: true,
             max_pages: None,
             time_limit: None,
             size_limit: None,
             quota: None,
+            seed_max_pages: None,
+            seed_size_limit: None,
+            min_free_disk: Size(500_000_000),
+            at_limit: AtLimit::Finish,
             max_file_size: Size(50_000_000_000),
             rate: Rate(Some(3.0)),
             retries: 2,
+            render: RenderMode::Always,
             tabs: None,
             language: vec![Language::default()],
             device: Device::default(),
@@ -216,63 +342,9 @@ impl Default for Settings {
             resolve: Vec::new(),
             allow_address: Vec::new(),
             warc_size: Size(1_000_000_000),
+            is_scope_given: false,
         }
     }
-}
-
-/// Which links are followed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ScopeKind {
-    /// None: exactly the seeds.
-    Page,
-    /// Those to `#fragments` of a seed, each as a page.
-    Hash,
-    /// Those in a seed's directory and below.
-    Prefix,
-    /// Those on a seed's host.
-    Host,
-    /// Those on a seed's host and its subdomains.
-    Domain,
-    /// All of them.
-    Any,
-}
-
-/// Whether robots.txt applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum RobotsMode {
-    /// Skip what it disallows, and keep its `Crawl-delay`.
-    Obey,
-    /// Do not read it.
-    Ignore,
-}
-
-/// How consent dialogs are answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ConsentChoice {
-    /// Accept, since rejecting hides content, but reject when logged in.
-    Auto,
-    /// Accept everything.
-    Accept,
-    /// Accept only what is necessary.
-    Reject,
-    /// Leave the dialog as it is.
-    Ignore,
-}
-
-/// A picture of a page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Screenshot {
-    /// The first screen, 640 pixels wide.
-    Thumbnail,
-    /// The first screen.
-    View,
-    /// The whole page, up to 16,384 pixels down.
-    FullPage,
 }
 
 impl Settings {
@@ -295,15 +367,49 @@ impl Settings {
         self.language.iter().map(only).collect()
     }
 
+    /// Whether any seed's `#fragments` are pages.
+    pub fn keeps_fragments(&self) -> bool {
+        let own_scopes = self.seeds.iter().filter_map(|seed| seed.rules()?.scope);
+        own_scopes.chain([self.scope]).any(|scope| scope == ScopeKind::Hash)
+    }
+
+    /// Whether sitemaps are looked for, for a seed with these `rules`.
+    pub fn discovers_sitemaps(&self, rules: &SeedRules) -> bool {
+        let is_whole_site = self.seed_file.is_none()
+            && self.follow_links
+            && !matches!(rules.scope.unwrap_or(self.scope), ScopeKind::Page | ScopeKind::Hash)
+            && rules.depth.unwrap_or(self.depth).0.is_none_or(|depth| depth >= DEFAULT_DEPTH);
+        self.sitemap.contains(&SitemapSource::Auto) || (self.sitemap.is_empty() && is_whole_site)
+    }
+
+    /// The sitemaps that are given by their URLs.
+    pub fn named_sitemaps(&self) -> impl Iterator<Item = &url::Url> {
+        self.sitemap.iter().filter_map(|source| match source {
+            SitemapSource::At(url) => Some(url),
+            _ => None,
+        })
+    }
+
+    /// The first setting that is in force and works only on a rendered page.
+    pub fn needs_rendering(&self) -> Option<&'static str> {
+        let uses = [
+            ("screenshot", !self.screenshot.is_empty()),
+            ("save_dom", self.save_dom),
+            ("behavior", !self.behavior.is_empty()),
+        ];
+        uses.into_iter().find_map(|(key, is_used)| is_used.then_some(key))
+    }
+
     /// Makes the paths absolute, so that they hold when the settings are read from the crawl folder.
     pub fn anchor_paths(&mut self) -> std::io::Result<()> {
         let paths = self
             .seed_file
             .iter_mut()
             .chain(&mut self.browser_profile)
+            .chain(&mut self.robots_file)
             .chain(&mut self.behavior)
             .chain(&mut self.block_list);
-        for path in paths.filter(|path| !path.to_string_lossy().contains("://")) {
+        for path in paths.filter(|path| is_file_name(&path.to_string_lossy())) {
             *path = std::path::absolute(&path)?;
         }
         Ok(())
@@ -314,15 +420,18 @@ impl Settings {
         let mut values = self.to_map();
         // The folder can be moved, so it does not name itself.
         values.shift_remove("output");
+        // Its values are all here, and would otherwise bring back a limit that was lifted.
+        values.shift_remove("profile");
         values.retain(|_, value| !value.is_null());
         serde_saphyr::to_string(&values).expect("settings are plain values")
     }
 
-    /// The first setting that makes this another crawl than `earlier`. The pace and the way to the site do not.
+    /// The first setting that makes this another crawl than `earlier`. The pace, the way to
+    /// the site, and whatever can change during a crawl do not.
     pub fn first_difference(&self, earlier: &Self) -> Option<String> {
         const MEANS: [&str; 9] = [
             "output",
-            "rate",
+            "profile",
             "tabs",
             "retries",
             "strict",
@@ -331,17 +440,23 @@ impl Settings {
             "allow_address",
             "trust_certificate",
         ];
-        let theirs = earlier.to_map();
-        let differs = |key: &str, value| {
-            !MEANS.contains(&key) && !key.ends_with("timeout") && theirs[key] != value
+        let (ours, theirs) = (self.to_map(), earlier.to_map());
+        let defines_crawl = |setting: &&Setting| {
+            !setting.is_live
+                && !MEANS.contains(&setting.key.as_str())
+                && !setting.key.ends_with("timeout")
         };
-        self.to_map()
-            .into_iter()
-            .find(|(key, value)| differs(key, value.clone()))
-            .map(|(key, _)| key)
+        let mut keys = catalog().iter().filter(defines_crawl).map(|setting| &setting.key);
+        keys.find(|key| ours[*key] != theirs[*key]).cloned()
     }
 
-    fn to_map(&self) -> serde_json::Map<String, serde_json::Value> {
+    /// Every setting by its key.
+    pub fn to_map(&self) -> serde_json::Map<String, serde_json::Value> {
         serde_json::to_value(self).and_then(serde_json::from_value).expect("settings are a map")
     }
+}
+
+/// Whether the value of a path setting is one, rather than a URL or the sign for standard input.
+fn is_file_name(text: &str) -> bool {
+    text != "-" && !text.contains("://")
 }

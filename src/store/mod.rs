@@ -3,8 +3,10 @@
 //! One transaction is always open. Everything written since the last
 //! [`Db::commit`] is visible to this process, and is lost together if it dies.
 
+mod hosts;
 mod pages;
 mod records;
+mod seeds;
 mod tally;
 mod urls;
 
@@ -17,9 +19,11 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use pages::PageLinks;
 pub use records::Location;
+pub use seeds::SeedResult;
 pub use tally::{Counts, Trouble};
-pub use urls::{Sighting, State};
+pub use urls::{Admission, Sighting, State};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -38,7 +42,7 @@ impl Store {
         let connection = Connection::open(path)?;
         let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         anyhow::ensure!(version <= FORMAT_VERSION, "its format, {version}, needs a newer copal");
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(96);
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; BEGIN",
         )?;
@@ -79,6 +83,17 @@ impl Db {
         self.run("REPLACE INTO facts VALUES (?, ?)", (name, to_json(value)?))
     }
 
+    /// Keeps a change that was made during the crawl. Returns its number.
+    pub fn add_change(&self, change: &impl Serialize) -> Result<i64> {
+        self.run("INSERT INTO changes (change) VALUES (?)", [to_json(change)?])?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    /// Those changes, in order.
+    pub fn changes(&self) -> Result<Vec<serde_json::Value>> {
+        self.all("SELECT change FROM changes ORDER BY id", [], |row| from_json(row, 0))
+    }
+
     fn run(&self, sql: &str, params: impl Params) -> Result<()> {
         // Outside the transaction, a row could outlive the records that it describes.
         if self.0.is_autocommit() {
@@ -99,9 +114,10 @@ impl Db {
     fn all<T, C: FromIterator<T>>(
         &self,
         sql: &str,
+        params: impl Params,
         read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<C> {
-        self.0.prepare_cached(sql)?.query_map([], read)?.collect()
+        self.0.prepare_cached(sql)?.query_map(params, read)?.collect()
     }
 
     /// Streams rows to `each`, for results too large to hold.

@@ -19,7 +19,7 @@ pub struct Location {
 impl Db {
     /// Every WARC file's name and safe length, oldest first.
     pub fn warcs(&self) -> Result<Vec<(String, u64)>> {
-        self.all("SELECT name, length FROM warcs ORDER BY id", |row| {
+        self.all("SELECT name, length FROM warcs ORDER BY id", [], |row| {
             Ok((row.get(0)?, unsigned(row, 1)?))
         })
     }

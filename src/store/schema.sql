@@ -6,9 +6,13 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE counts (name TEXT PRIMARY KEY, value INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
 INSERT INTO counts (name) VALUES
     ('queued'), ('leased'), ('waiting'), ('captured'), ('redirected'), ('failed'), ('skipped'),
-    ('rendered'), ('quota');
+    ('read'), ('sitemaps'), ('pages'), ('rendered'), ('quota');
 
-CREATE TABLE scope_roots (root TEXT PRIMARY KEY) WITHOUT ROWID;
+-- What was changed while the crawl ran, each as JSON.
+CREATE TABLE changes (id INTEGER PRIMARY KEY, change TEXT NOT NULL);
+
+-- Each root belongs to the first seed that had it.
+CREATE TABLE scope_roots (root TEXT PRIMARY KEY, seed INTEGER NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE hosts (
     id INTEGER PRIMARY KEY,
@@ -21,36 +25,51 @@ CREATE INDEX hosts_with_work ON hosts (due) WHERE queued > 0;
 
 CREATE TABLE urls (
     id INTEGER PRIMARY KEY,
-    url TEXT NOT NULL UNIQUE,
+    url TEXT NOT NULL,
+    is_sitemap INTEGER NOT NULL, -- one URL can be both a page and a sitemap
+    role TEXT NOT NULL,
     host INTEGER NOT NULL,
     state TEXT NOT NULL,
     reason TEXT, -- why it was skipped or failed
     detail TEXT,
     depth INTEGER NOT NULL,
+    hops INTEGER NOT NULL, -- clicks from the scope
     seed INTEGER, -- the seed that it descends from; NULL in a seed's own row
     referrer INTEGER,
     target INTEGER, -- where it redirected to
     forwards INTEGER NOT NULL DEFAULT 0,
     reach TEXT NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
-    due INTEGER -- when a waiting URL is queued again
+    due INTEGER, -- when a waiting URL is queued again
+    -- A sitemap is read once the pages of its depth have run out, so the queue stays short.
+    rank INTEGER AS (iif(role = 'urgent', -1, 2 * depth + is_sitemap)),
+    tally TEXT AS (iif(is_sitemap AND state IN ('queued', 'leased', 'waiting'), 'sitemaps', state)),
+    UNIQUE (url, is_sitemap)
 );
-CREATE INDEX urls_queued ON urls (host, depth, id) WHERE state = 'queued';
+CREATE INDEX urls_queued ON urls (host, rank, id) WHERE state = 'queued';
 CREATE INDEX urls_waiting ON urls (due) WHERE state = 'waiting';
 
 CREATE TRIGGER url_added AFTER INSERT ON urls BEGIN
-    UPDATE counts SET value = value + 1 WHERE name = new.state;
+    UPDATE counts SET value = value + 1 WHERE name = new.tally;
     UPDATE hosts SET queued = queued + 1 WHERE id = new.host AND new.state = 'queued';
 END;
 
 CREATE TRIGGER url_moved AFTER UPDATE OF state ON urls WHEN old.state != new.state BEGIN
-    UPDATE counts SET value = value - 1 WHERE name = old.state;
-    UPDATE counts SET value = value + 1 WHERE name = new.state;
+    UPDATE counts SET value = value - 1 WHERE name = old.tally;
+    UPDATE counts SET value = value + 1 WHERE name = new.tally;
     UPDATE hosts SET queued = queued + (new.state = 'queued') - (old.state = 'queued')
     WHERE id = new.host AND 'queued' IN (old.state, new.state);
 END;
 
-CREATE TABLE seed_cookies (seed INTEGER PRIMARY KEY, cookies TEXT NOT NULL);
+-- A seed has a row here once any of this differs from the defaults.
+CREATE TABLE seeds (
+    url INTEGER PRIMARY KEY,
+    rules TEXT NOT NULL DEFAULT '{}',
+    is_bare INTEGER NOT NULL DEFAULT 0,
+    cookies TEXT NOT NULL DEFAULT '[]',
+    pages INTEGER NOT NULL DEFAULT 0,
+    bytes INTEGER NOT NULL DEFAULT 0
+);
 
 CREATE TABLE pages (
     url INTEGER PRIMARY KEY,
@@ -59,12 +78,17 @@ CREATE TABLE pages (
     status INTEGER NOT NULL,
     mime TEXT,
     rendered INTEGER NOT NULL,
+    render_reason TEXT,
+    kind INTEGER, -- what `render: auto` took it for
+    robots TEXT NOT NULL, -- a JSON list
     reach TEXT NOT NULL, -- what its links may dial
     gaps TEXT NOT NULL, -- a JSON list
     title TEXT NOT NULL,
     links TEXT NOT NULL, -- a JSON list
     text TEXT NOT NULL
 );
+
+CREATE TABLE gainful_kinds (kind INTEGER PRIMARY KEY);
 
 -- What pages have said so far, and how many in a row of each URL shape said nothing new.
 CREATE TABLE fingerprints (value INTEGER PRIMARY KEY);

@@ -21,9 +21,17 @@ pub struct Counts {
     pub skipped: u64,
     /// URLs still to visit, those in progress included.
     pub queued: u64,
-    /// Quota units used.
+    /// Sitemaps still to read.
+#[serde(skip)]
+pub sitemaps: u64,
+/// Quota units used.
     #[serde(skip)]
     pub quota: u64,
+}
+
+impl Counts {
+/// Whether nothing is left to visit or to read.
+pub fn is_drained(&self) -> bool { self.queued + self.sitemaps == 0 }
 }
 
 /// A URL that is missing from the archive, or is there with a flaw.
@@ -46,16 +54,17 @@ pub struct Trouble {
 impl Db {
     /// The running totals.
     pub fn counts(&self) -> Result<Counts> {
-        let all: HashMap<String, u64> =
-            self.all("SELECT name, value FROM counts", |row| Ok((row.get(0)?, unsigned(row, 1)?)))?;
+        let all: HashMap<String, u64> = self.all("SELECT name, value FROM counts", [], |row| {
+            Ok((row.get(0)?, unsigned(row, 1)?))
+        })?;
         Ok(Counts {
-            captured: all["captured"],
+            captured: all["pages"],
             rendered: all["rendered"],
             redirected: all["redirected"],
             failed: all["failed"],
             skipped: all["skipped"],
             queued: all["queued"] + all["leased"] + all["waiting"],
-            quota: all["quota"],
+            sitemaps: all["sitemaps"], quota: all["quota"],
         })
     }
 
@@ -81,6 +90,18 @@ impl Db {
         self.histogram("SELECT value, count(*) FROM pages, json_each(gaps) GROUP BY 1")
     }
 
+    /// How many pages have each mark for robots.
+    pub fn robots_marks(&self) -> Result<BTreeMap<String, u64>> {
+        self.histogram("SELECT value, count(*) FROM pages, json_each(robots) GROUP BY 1")
+    }
+
+    /// How many pages were rendered, or were not, for each reason.
+    pub fn render_reasons(&self) -> Result<BTreeMap<String, u64>> {
+        self.histogram(
+            "SELECT render_reason, count(*) FROM pages WHERE render_reason IS NOT NULL GROUP BY 1",
+        )
+    }
+
     /// How many captured pages have each HTTP error status.
     pub fn error_pages(&self) -> Result<BTreeMap<String, u64>> {
         self.histogram(
@@ -88,14 +109,14 @@ impl Db {
         )
     }
 
-    fn histogram(&self, sql: &str) -> Result<BTreeMap<String, u64>> {
-        self.all(sql, |row| Ok((row.get(0)?, unsigned(row, 1)?)))
+    pub(super) fn histogram(&self, sql: &str) -> Result<BTreeMap<String, u64>> {
+        self.all(sql, [], |row| Ok((row.get(0)?, unsigned(row, 1)?)))
     }
 
     /// How many URLs have one of these reasons, on hosts that gave at least one page.
     pub fn count_on_live_hosts(&self, reasons: &[&str]) -> Result<u64> {
         let sql = "SELECT count(*) FROM urls WHERE reason IN (SELECT value FROM json_each(?))
-                   AND host IN (SELECT host FROM urls WHERE state = 'captured')";
+                   AND is_sitemap = 0 AND host IN (SELECT host FROM urls WHERE state = 'captured')";
         Ok(self.first(sql, [to_json(&reasons)?], |row| unsigned(row, 0))?.unwrap_or(0))
     }
 
@@ -120,9 +141,8 @@ impl Db {
                            FROM pages WHERE gaps != '[]'
                        UNION ALL SELECT url, 'status_' || status FROM pages WHERE status >= 400
                        UNION ALL SELECT id, coalesce(reason, 'not_visited') FROM urls
-                           WHERE state NOT IN ('failed', 'captured', 'redirected'))
-                   SELECT urls.url, iif(trouble.reason = 'not_visited', 'queued', urls.state),
- trouble.reason, urls.detail, referrer.url
+                           WHERE state NOT IN ('failed', 'captured', 'redirected', 'read'))
+                   SELECT urls.url, iif(trouble.reason = 'not_visited', 'queued', urls.state), trouble.reason, urls.detail, referrer.url
                    FROM trouble CROSS JOIN urls ON urls.id = trouble.id
                    LEFT JOIN urls AS referrer ON referrer.id = urls.referrer";
         let sql = &format!("{sql} LIMIT {}", most.min(i64::MAX as u64));

@@ -1,10 +1,11 @@
-//! The frontier's rows: URLs, their hosts and the scope's roots.
+//! The frontier's rows.
 
 use strum::{EnumString, IntoStaticStr};
 use url::Url;
 
 use super::{Db, Result, from_json, parsed, to_json};
-use crate::model::{Cookie, Lease, Reach, Skip, UrlId};
+use crate::model::{Lease, Reach, Role, Skip, UrlId};
+use crate::scope::{Candidate, Refusal};
 
 /// Where a URL stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -20,6 +21,8 @@ pub enum State {
     Captured,
     /// In the archive as a redirect to another URL.
     Redirected,
+    /// In the archive as a sitemap, or found not to be one.
+    Read,
     /// Given up on.
     Failed,
     /// Not to be requested.
@@ -29,10 +32,8 @@ pub enum State {
 /// One way of getting to a URL.
 #[derive(Clone, Copy, Debug)]
 pub struct Sighting<'a> {
-    /// The URL.
-    pub url: &'a Url,
-    /// Clicks from the seed.
-    pub depth: u32,
+    /// The URL, and how far out it lies.
+    pub candidate: Candidate<'a>,
     /// The seed and the page that led here, unless this is a seed.
     pub from: Option<(UrlId, UrlId)>,
     /// How many pages in a row forwarded the browser here.
@@ -48,128 +49,178 @@ pub struct Admission {
     pub id: UrlId,
     /// Its earlier state, unless it is new.
     pub was: Option<State>,
+    /// Whether it was a seed already.
+    pub was_seed: bool,
     /// Whether this way to it is shorter than any before.
     pub is_closer: bool,
 }
 
-/// A host that has queued URLs.
-#[derive(Clone, Copy, Debug)]
-pub struct Host {
-    /// Its id.
-    pub id: i64,
-    /// When its next page may start.
-    pub due: i64,
-    /// The pause that it asks for between pages, in milliseconds.
-    pub delay: i64,
+/// A URL that the rules may decide on anew.
+pub struct Undecided {
+    /// Its row.
+    pub id: UrlId,
+    /// The seed that it descends from.
+    pub seed: UrlId,
+    url: Url,
+    role: Role,
+    depth: u32,
+    hops: u32,
+    /// Why it is skipped, unless it is queued.
+    pub skip: Option<Skip>,
+}
+
+impl Undecided {
+    /// It, as it was found.
+    pub fn candidate(&self) -> Candidate<'_> {
+        Candidate { url: &self.url, role: self.role, depth: self.depth, hops: self.hops }
+    }
+}
+
+/// Whether a verdict on a new sighting takes the place of the `earlier` one.
+fn supersedes(new: Option<Skip>, earlier: Skip) -> bool {
+    // These say that one way to a URL is closed, so any verdict on another way says more.
+    let is_about_the_way = |skip| {
+        matches!(skip, Skip::OutOfScope | Skip::LinkKind | Skip::Nofollow | Skip::SitemapRules)
+    };
+    let is_better = |new: Skip| {
+        new.is_final()
+            || (is_about_the_way(earlier) && (!is_about_the_way(new) || new == Skip::OutOfScope))
+    };
+    !earlier.is_final() && new != Some(earlier) && new.is_none_or(is_better)
 }
 
 impl Db {
-    /// Records a sighting. A new or skipped URL is queued unless there is a reason to `skip` it.
-    pub fn admit(&self, sighting: Sighting, skip: Option<Skip>) -> Result<Admission> {
-        let Sighting { url, depth, from, forwards, reach } = sighting;
-        let (seed, referrer) = from.unzip();
-        let state: &str = if skip.is_some() { State::Skipped } else { State::Queued }.into();
-        let (reason, reach) = (skip.map(<&str>::from), <&str>::from(reach));
+    /// Records a sighting. A new or skipped URL is queued unless there is a `refusal`.
+    pub fn admit(&self, sighting: Sighting, refusal: Option<&Refusal>) -> Result<Admission> {
+        let Sighting { candidate: Candidate { url, role, depth, hops }, from, forwards, reach } =
+            sighting;
         let known = self.first(
-            "SELECT id, state, depth, reason IS 'changes_something' FROM urls WHERE url = ?",
-            [url.as_str()],
-            |row| Ok((row.get(0)?, parsed(row, 1)?, row.get::<_, u32>(2)?, row.get::<_, bool>(3)?)),
+            "SELECT id, state, depth, hops, reason, seed IS NULL FROM urls WHERE url = ? AND is_sitemap = ?",
+            (url.as_str(), role.is_sitemap()),
+            |row| Ok((row.get(0)?, parsed(row, 1)?, (row.get(2)?, row.get(3)?), parsed(row, 4).ok(), row.get::<_, bool>(5)?)),
         )?;
-        let Some((id, was, known_depth, is_risky)) = known else {
-            let host = self.host_id(url)?;
+        let (seed, referrer) = from.unzip();
+        let (skip, rule) = (
+            refusal.map(|refusal| refusal.skip),
+            refusal.and_then(|refusal| refusal.rule.as_ref()),
+        );
+        let state: &str = if skip.is_some() { State::Skipped } else { State::Queued }.into();
+        let (reason, reach, role_name) =
+            (skip.map(<&str>::from), <&str>::from(reach), <&str>::from(role));
+        let Some((id, was, (known_depth, known_hops), earlier, was_seed)) = known else {
             self.run(
-                "INSERT INTO urls (url, host, state, reason, depth, seed, referrer, forwards, reach)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (url.as_str(), host, state, reason, depth, seed, referrer, forwards, reach),
+                "INSERT INTO urls (state, reason, detail, role, depth, hops, seed, referrer, forwards, reach, url, is_sitemap, host)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (state, reason, rule, role_name, depth, hops, seed, referrer, forwards, reach, url.as_str(), role.is_sitemap(), self.host_id(url)?),
             )?;
-            return Ok(Admission { id: self.0.last_insert_rowid(), was: None, is_closer: false });
+            return Ok(Admission {
+                id: self.0.last_insert_rowid(),
+                was: None,
+                was_seed: false,
+                is_closer: false,
+            });
         };
-        let is_closer = depth < known_depth;
-        // Another link's harmless wording does not make the same URL safe.
-        if was == State::Skipped && skip.is_none() && !is_risky {
+        let is_closer = depth < known_depth || (skip.is_none() && hops < known_hops);
+        let is_overruled = |earlier| (role.is_given() && !was_seed) || supersedes(skip, earlier);
+        if was == State::Skipped && earlier.is_some_and(is_overruled) {
             self.run(
-                "UPDATE urls SET state = 'queued', reason = NULL, detail = NULL,
-                     depth = ?, seed = ?, referrer = ?, forwards = ?, reach = ? WHERE id = ?",
-                (depth, seed, referrer, forwards, reach, id),
+                "UPDATE urls SET state = ?, reason = ?, detail = ?, role = ?, depth = ?, hops = ?,
+                     seed = ?, referrer = ?, forwards = ?, reach = ? WHERE id = ?",
+                (state, reason, rule, role_name, depth, hops, seed, referrer, forwards, reach, id),
             )?;
-        } else if is_closer {
-            self.run("UPDATE urls SET depth = ? WHERE id = ?", (depth, id))?;
+        } else if role == Role::Given && !was_seed {
+            self.run(
+                "UPDATE urls SET role = 'given', depth = 0, hops = 0, seed = NULL WHERE id = ?",
+                [id],
+            )?;
+        } else if is_closer && role != Role::Urgent {
+            self.run(
+                "UPDATE urls SET depth = min(depth, ?), hops = min(hops, ?) WHERE id = ?",
+                (depth, hops, id),
+            )?;
         }
-        Ok(Admission { id, was: Some(was), is_closer })
+        Ok(Admission { id, was: Some(was), was_seed, is_closer: is_closer && role != Role::Urgent })
     }
 
-    fn host_id(&self, url: &Url) -> Result<i64> {
-        let name = url.host_str().unwrap_or_default();
-        if let Some(id) =
-            self.first("SELECT id FROM hosts WHERE name = ?", [name], |row| row.get(0))?
-        {
-            return Ok(id);
-        }
-        self.run("INSERT INTO hosts (name) VALUES (?)", [name])?;
-        Ok(self.0.last_insert_rowid())
+    /// Puts a URL ahead of all others, unless it has been or is being captured.
+    pub fn make_urgent(&self, id: UrlId) -> Result<()> {
+        let sql = "UPDATE urls SET state = 'queued', role = 'urgent', reason = NULL, detail = NULL, attempts = 0
+                   WHERE id = ? AND state IN ('queued', 'waiting', 'skipped', 'failed')";
+        self.run(sql, [id])
     }
 
-    /// The state of `url`, if it is known.
+    /// The state of the page at `url`, if it is known.
     pub fn state_of(&self, url: &Url) -> Result<Option<State>> {
-        self.first("SELECT state FROM urls WHERE url = ?", [url.as_str()], |row| parsed(row, 0))
-    }
-
-    /// The shortest known way to a URL, in clicks.
-    pub fn depth_of(&self, id: UrlId) -> Result<Option<u32>> {
-        self.first("SELECT depth FROM urls WHERE id = ?", [id], |row| row.get(0))
-    }
-
-    /// The host with queued URLs that is due first.
-    pub fn next_host(&self) -> Result<Option<Host>> {
         self.first(
-            "SELECT id, due, delay FROM hosts WHERE queued > 0 ORDER BY due LIMIT 1",
-            [],
-            |row| Ok(Host { id: row.get(0)?, due: row.get(1)?, delay: row.get(2)? }),
+            "SELECT state FROM urls WHERE url = ? AND is_sitemap = 0",
+            [url.as_str()],
+            |row| parsed(row, 0),
         )
     }
 
-    /// Starts no page on a host before `due`.
-    pub fn postpone_host(&self, host: i64, due: i64) -> Result<()> {
-        self.run("UPDATE hosts SET due = max(due, ?) WHERE id = ?", (due, host))
+    /// The next of the URLs after `id` that are skipped for one of these reasons, or else, if `with_queued`, queued.
+    pub fn undecided(
+        &self,
+        id: UrlId,
+        reasons: &[Skip],
+        with_queued: bool,
+    ) -> Result<Vec<Undecided>> {
+        let sql = "SELECT id, seed, url, role, depth, hops, reason FROM urls WHERE id > ? AND seed IS NOT NULL
+                   AND (reason IN (SELECT value FROM json_each(?)) OR (? AND state IN ('queued', 'waiting')))
+                   ORDER BY id LIMIT 1000";
+        let reasons = to_json(&Vec::from_iter(reasons.iter().map(<&str>::from)))?;
+        self.all(sql, (id, reasons, with_queued), |row| {
+            let (url, role, skip) = (parsed(row, 2)?, parsed(row, 3)?, parsed(row, 6).ok());
+            Ok(Undecided {
+                id: row.get(0)?,
+                seed: row.get(1)?,
+                url,
+                role,
+                depth: row.get(4)?,
+                hops: row.get(5)?,
+                skip,
+            })
+        })
     }
 
-    /// Starts no page on the host of `url` before `due`.
-    pub fn postpone_host_of(&self, url: &Url, due: i64) -> Result<()> {
-        self.postpone_host(self.host_id(url)?, due)
+    /// Queues a skipped URL as a page of `seed`.
+    pub fn lift(&self, id: UrlId, seed: UrlId, hops: u32) -> Result<()> {
+        self.run("UPDATE urls SET state = 'queued', reason = NULL, detail = NULL, seed = ?, hops = ? WHERE id = ?", (seed, hops, id))
     }
 
-    /// Sets the pause between pages on the host of `url`. A new pause starts `now`.
-    pub fn set_host_delay(&self, url: &Url, delay: i64, now: i64) -> Result<()> {
-        self.run(
-            "UPDATE hosts SET delay = ?1, due = max(due, ?1 + ?2) WHERE id = ?3 AND delay != ?1",
-            (delay, now, self.host_id(url)?),
-        )
+    /// The first queued URL of a host: the urgent ones, then the shallowest and oldest.
+    pub fn first_queued(&self, host: i64) -> Result<Lease> {
+        self.first_lease("host = ? ORDER BY rank, id", host)?
+            .ok_or(rusqlite::Error::QueryReturnedNoRows)
     }
 
-    /// Hands out the shallowest, oldest queued URL of a host.
-    pub fn lease(&self, host: i64) -> Result<Option<Lease>> {
-        let lease = self.first(
-            "SELECT id, url, depth, coalesce(urls.seed, id), forwards, attempts, reach,
-                 coalesce((SELECT cookies FROM seed_cookies WHERE seed = urls.seed), '[]')
-             FROM urls WHERE state = 'queued' AND host = ? ORDER BY depth, id LIMIT 1",
-            [host],
+    /// The first queued sitemap of any host.
+    pub fn first_queued_sitemap(&self) -> Result<Option<Lease>> {
+        self.first_lease("is_sitemap = ? ORDER BY id", 1)
+    }
+
+    fn first_lease(&self, choice: &str, value: i64) -> Result<Option<Lease>> {
+        self.first(
+            &format!("SELECT id, urls.url, role, depth, hops, coalesce(seed, id), forwards, attempts, reach,
+                 iif(seed IS NULL, '[]', coalesce(cookies, '[]')), seed IS NULL AND is_bare IS 1, host
+             FROM urls LEFT JOIN seeds ON seeds.url = coalesce(seed, id)
+             WHERE state = 'queued' AND {choice} LIMIT 1"),
+            [value],
             |row| {
                 Ok(Lease {
-                    id: row.get(0)?,
-                    url: parsed(row, 1)?,
-                    depth: row.get(2)?,
-                    seed: row.get(3)?,
-                    forwards: row.get(4)?,
-                    attempts: row.get(5)?,
-                    reach: parsed(row, 6)?,
-                    cookies: from_json(row, 7)?,
+                    id: row.get(0)?, host: row.get(11)?, url: parsed(row, 1)?,
+                    role: parsed(row, 2)?,
+                    depth: row.get(3)?,
+                    hops: row.get(4)?,
+                    seed: row.get(5)?,
+                    forwards: row.get(6)?,
+                    attempts: row.get(7)?,
+                    reach: parsed(row, 8)?,
+                    cookies: from_json(row, 9)?,
+                    is_bare: row.get(10)?,
                 })
             },
-        )?;
-        if let Some(lease) = &lease {
-            self.set_state(lease.id, State::Leased, None, None)?;
-        }
-        Ok(lease)
+        )
     }
 
     /// Moves a URL to `state`, for a reason if it failed or was skipped.
@@ -189,11 +240,11 @@ impl Db {
         self.run("UPDATE urls SET state = 'redirected', target = ? WHERE id = ?", (target, id))
     }
 
-    /// Counts a failed attempt, and queues the URL again at `due`.
-    pub fn set_waiting(&self, id: UrlId, due: i64) -> Result<()> {
+    /// Queues the URL again at `due`, as one that has had this many `attempts`.
+    pub fn set_waiting(&self, id: UrlId, attempts: u32, due: i64) -> Result<()> {
         self.run(
-            "UPDATE urls SET state = 'waiting', attempts = attempts + 1, due = ? WHERE id = ?",
-            (due, id),
+            "UPDATE urls SET state = 'waiting', attempts = ?, due = ? WHERE id = ?",
+            (attempts, due, id),
         )
     }
 
@@ -215,7 +266,7 @@ impl Db {
     pub fn requeue(&self, reasons: &[&str], units: u32) -> Result<()> {
         self.run(
             "UPDATE counts SET value = value - ?2 * (SELECT count(*) FROM urls
-                 WHERE state = 'failed' AND reason IN (SELECT value FROM json_each(?1)))
+                 WHERE state = 'failed' AND is_sitemap = 0 AND reason IN (SELECT value FROM json_each(?1)))
              WHERE name = 'quota'",
             (to_json(&reasons)?, units),
         )?;
@@ -224,20 +275,5 @@ impl Db {
              WHERE reason IN (SELECT value FROM json_each(?))",
             [to_json(&reasons)?],
         )
-    }
-
-    /// Keeps the cookies that a seed's pages start with.
-    pub fn set_seed_cookies(&self, seed: UrlId, cookies: &[Cookie]) -> Result<()> {
-        self.run("REPLACE INTO seed_cookies VALUES (?, ?)", (seed, to_json(&cookies)?))
-    }
-
-    /// Keeps a root of the scope.
-    pub fn add_scope_root(&self, root: &str) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO scope_roots VALUES (?)", [root])
-    }
-
-    /// Every root of the scope.
-    pub fn scope_roots(&self) -> Result<Vec<String>> {
-        self.all("SELECT root FROM scope_roots", |row| row.get(0))
     }
 }

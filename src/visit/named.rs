@@ -1,16 +1,16 @@
-//! Fetches what a page names but never loaded: other sizes, unused styles, whole media.
+//! Fetches what a page names but never loaded: other sizes, unused styles, whole media, or without a tab everything.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use url::Url;
 
-use super::get;
+use super::examine::read_source;
+use super::{Visit, get, is_page, redirect_target};
 use crate::browser::Findings;
-use crate::capture::{Jar, Purpose, Recorder, Traffic};
-use crate::extract::{Expected, read_css};
-use crate::model::{AddressClass, Problem, Reach};
+use crate::capture::{Purpose, Response};
+use crate::extract::{Expected, Listing, read_css};
+use crate::model::{AddressClass, FoundLink, Problem, Reach};
 use crate::scope::actions::changes_something;
 
 /// As many as a browser has under way on one host.
@@ -21,17 +21,21 @@ const MAX_REDIRECTS: usize = 10;
 /// Listings can name listings without end.
 const MAX_ROUNDS: usize = 8;
 
-pub(super) struct Fetcher<'a> {
-    pub recorder: &'a Arc<Recorder>,
-    pub traffic: &'a Arc<Traffic>,
-    pub page: &'a Url,
-    pub jar: &'a Jar,
-    pub reach: Reach,
+/// What came of fetching all that a page names.
+#[derive(Default)]
+pub(super) struct Harvest {
+    /// Every address that was named.
+    pub named: HashSet<Url>,
+    /// Those that a style sheet or playlist named.
+    pub listed: HashSet<Url>,
+    /// The links in its frames, if no tab has shown those.
+    pub links: Vec<FoundLink>,
+    /// Whether one of them is a broadcast.
+    pub is_live: bool,
 }
 
-impl Fetcher<'_> {
-    /// Returns every address that was named, and whether one of them is a broadcast.
-    pub async fn fetch_all(&self, findings: &Findings) -> Result<(HashSet<Url>, bool), Problem> {
+impl Visit<'_> {
+    pub(super) async fn fetch_named(&self, findings: &Findings) -> Result<Harvest, Problem> {
         let in_markup = findings
             .named
             .iter()
@@ -41,75 +45,92 @@ impl Fetcher<'_> {
             .iter()
             .filter_map(|(base, css)| Some(read_css(css, &base.parse().ok()?)));
         let mut wanted: Vec<(Url, Expected)> = in_markup.chain(in_styles.flatten()).collect();
-        let (mut named, mut is_live) = (HashSet::new(), false);
+        let (mut harvest, mut followed) = (Harvest::default(), Vec::new());
         for _ in 0..MAX_ROUNDS {
             // A file that the page itself is still loading is not asked for twice.
             self.traffic.drain().await;
             for (listing, url, response) in self.traffic.take_listings() {
+                followed.push(url.clone());
                 let mime = response.head.headers.mime().unwrap_or_default();
                 let read = tokio::task::spawn_blocking(move || {
                     listing.read(&url, &mime, &response.content(MAX_LISTING_BYTES))
                 });
                 let found = read.await.unwrap_or_default();
-                is_live |= found.is_live;
+                harvest.is_live |= found.is_live;
+                harvest.listed.extend(found.resources.iter().map(|(url, _)| url.clone()));
                 wanted.extend(found.resources);
             }
             let mut missing = Vec::new();
             for (mut url, expected) in wanted.drain(..) {
                 url.set_fragment(None);
                 if matches!(url.scheme(), "http" | "https")
-                    && named.insert(url.clone())
-                    && !self.is_known(&url)?
+                    && harvest.named.insert(url.clone())
+                    && !self.is_known(&url, expected)?
                 {
+                    followed.extend(
+                        matches!(expected, Expected::Frame | Expected::Style).then(|| url.clone()),
+                    );
                     missing.push((url, expected));
                 }
             }
             if missing.is_empty() {
                 break;
             }
-            stream::iter(missing)
-                .for_each_concurrent(AT_ONCE, |(url, expected)| self.fetch(url, expected))
-                .await;
+            let mut frames = stream::iter(missing)
+                .map(|(url, expected)| self.fetch_one(url, expected))
+                .buffer_unordered(AT_ONCE);
+            while let Some(frame) = frames.next().await {
+                if let Some((url, response)) = frame {
+                    let source = read_source(&url, &response, false).await;
+                    wanted.extend(source.named);
+                    harvest.links.extend(source.links);
+                }
+            }
         }
-        Ok((named, is_live))
+        followed.into_iter().for_each(|url| self.visitor.followed.insert(url, ()));
+        Ok(harvest)
     }
 
-    fn is_known(&self, url: &Url) -> Result<bool, Problem> {
-        let ledger = &self.recorder.ledger;
-        let recorded = || {
-            ledger
-                .store()
-                .lock()
-                .recorded_resource(url.as_str())
-                .map_err(|error| ledger.fail(error))
+    /// A file that names others counts only once those were fetched too, which a killed run may not have done.
+    fn is_known(&self, url: &Url, expected: Expected) -> Result<bool, Problem> {
+        if self.traffic.has_requested(url) || self.visitor.followed.contains_key(url) {
+            return Ok(true);
+        }
+        let recorded =
+            self.visitor.recorder.ledger.query(|db| db.recorded_resource(url.as_str()))?;
+        let leads_on = |mime: &str| {
+            matches!(expected, Expected::Frame | Expected::Style)
+                || Listing::of(url, mime).is_some()
         };
-        Ok(self.traffic.has_requested(url) || recorded()?.is_some())
+        Ok(recorded.is_some_and(|resource| !leads_on(&resource.mime.unwrap_or_default())))
     }
 
-    /// Failures are noted in the traffic, like those of any resource.
-    async fn fetch(&self, mut url: Url, expected: Expected) {
-        let mut reach = self.reach;
+    /// Returns the document, if this is a frame. Failures are noted in the traffic, like those of any resource.
+    async fn fetch_one(&self, mut url: Url, expected: Expected) -> Option<(Url, Response)> {
+        let (recorder, mut reach) = (&self.visitor.recorder, self.reach);
         for _ in 0..MAX_REDIRECTS {
             // Pictures often carry a signature, which is no sign of a command.
-            let path = url.join(url.path()).unwrap_or(url.clone());
-            if self.recorder.login.is_some() && changes_something(&path, "") {
-                return;
+            if recorder.login.is_some() && changes_something(&url.join(url.path()).ok()?, "") {
+                break;
             }
-            let mut headers = self.recorder.identity.resource_headers(&url, self.page, expected);
+            let mut headers = recorder.identity.resource_headers(&url, &self.url, expected);
             self.jar.add_header(&url, &mut headers);
-            let Ok(response) =
-                self.recorder.fetch(get(&url, headers, reach), Purpose::Named, self.traffic).await
-            else {
-                return;
-            };
-            match super::redirect_target(&url, &response.head).flatten() {
+            let response = recorder
+                .fetch(get(&url, headers, reach), Purpose::Named, &self.traffic)
+                .await
+                .ok()?;
+            match redirect_target(&url, &response.head).flatten() {
                 Some(target) if matches!(target.scheme(), "http" | "https") => url = target,
-                _ => return,
+                _ => {
+                    return (expected == Expected::Frame && is_page(&response))
+                        .then_some((url, response));
+                }
             }
             // A public server must not steer a local page's request back inside.
             if response.class == AddressClass::Public {
                 reach = Reach::Public;
             }
         }
+        None
     }
 }

@@ -10,7 +10,7 @@ use super::{get, redirect_target};
 use crate::capture::{Jar, Purpose, Recorder, Traffic};
 use crate::model::{Failure, Problem, Reach};
 use crate::scope::Robots;
-use crate::settings::{RobotsMode, ScopeKind, Settings};
+use crate::settings::{RobotsMode, Settings};
 
 const KEPT_ORIGINS: usize = 4096;
 const MAX_REDIRECTS: usize = 5;
@@ -28,42 +28,73 @@ pub struct RobotsCache {
     recorder: Arc<Recorder>,
     readings: Cache<Origin, Arc<Reading>>,
     agent: String,
-    applies: bool,
+    mode: RobotsMode,
+    /// What stands in for every site's file.
+    substitute: Option<Robots>,
     retries: u32,
 }
 
 impl RobotsCache {
-    /// An empty cache.
-    pub fn new(recorder: Arc<Recorder>, settings: &Settings) -> Self {
-        // A list crawl finds no pages of its own, so there is nothing for the rules to bind.
-        let applies = settings.robots == RobotsMode::Obey && settings.scope != ScopeKind::Page;
+    /// An empty cache, and the text that stands in for every site's file, if there is one.
+    pub fn new(recorder: Arc<Recorder>, settings: &Settings, substitute: Option<&[u8]>) -> Self {
         Self {
             recorder,
             readings: Cache::new(KEPT_ORIGINS),
+            substitute: substitute.map(|text| Robots::parse(text, &settings.bot_name)),
             agent: settings.bot_name.clone(),
-            applies,
+            mode: settings.robots,
             retries: settings.retries,
         }
     }
 
-    /// Whether `url` may be requested, or why its robots.txt cannot be read.
-    pub(super) async fn allows(&self, url: &Url, reach: Reach) -> Result<bool, Problem> {
-        let Some(reading) = self.read(url, reach).await else { return Ok(true) };
-        reading.rules.as_ref().map(|rules| rules.allows(url)).map_err(Problem::clone)
+    /// The line that disallows `url`, if one does, or why its robots.txt cannot be read.
+    pub async fn refusal(&self, url: &Url, reach: Reach) -> Result<Option<String>, Problem> {
+        if self.mode == RobotsMode::Ignore {
+            return Ok(None);
+        }
+        self.consult(url, reach, |rules| rules.refusal(url).map(str::to_owned)).await
     }
 
-    pub(super) async fn crawl_delay(&self, url: &Url, reach: Reach) -> Option<Duration> {
-        Some(self.read(url, reach).await?.rules.as_ref().ok()?.crawl_delay?.min(MAX_CRAWL_DELAY))
+    /// The pause that the site of `url` asks for between pages.
+    pub async fn crawl_delay(&self, url: &Url, reach: Reach) -> Option<Duration> {
+        if self.mode == RobotsMode::Ignore {
+            return None;
+        }
+        Some(self.consult(url, reach, |rules| rules.crawl_delay).await.ok()??.min(MAX_CRAWL_DELAY))
     }
 
-    /// Whether rules that are at hand already disallow `url`.
-    pub fn is_known_to_disallow(&self, url: &Url) -> bool {
-        let reading = self.readings.get(&url.origin());
-        reading.is_some_and(|reading| reading.rules.as_ref().is_ok_and(|rules| !rules.allows(url)))
+    /// The sitemaps that the robots.txt at `file` names.
+    pub(super) async fn sitemaps(&self, file: &Url, reach: Reach) -> Result<Vec<Url>, Problem> {
+        let named = |rules: &Robots| {
+            rules.sitemaps.iter().filter_map(|address| file.join(address).ok()).collect()
+        };
+        self.consult(file, reach, named).await
     }
 
-    async fn read(&self, url: &Url, reach: Reach) -> Option<Arc<Reading>> {
-        let (origin, file) = (url.origin(), url.join("/robots.txt").ok().filter(|_| self.applies)?);
+    /// The line that keeps the crawl from `url`, if the rules are at hand.
+    pub fn known_refusal(&self, url: &Url) -> Option<String> {
+        let refusal = |rules: &Robots| rules.refusal(url).map(str::to_owned);
+        match &self.substitute {
+            _ if self.mode != RobotsMode::Obey => None,
+            Some(rules) => refusal(rules),
+            None => refusal(self.readings.get(&url.origin())?.rules.as_ref().ok()?),
+        }
+    }
+
+    async fn consult<T>(
+        &self,
+        url: &Url,
+        reach: Reach,
+        ask: impl FnOnce(&Robots) -> T,
+    ) -> Result<T, Problem> {
+        match &self.substitute {
+            Some(rules) => Ok(ask(rules)),
+            None => self.read(url, reach).await.rules.as_ref().map(ask).map_err(Problem::clone),
+        }
+    }
+
+    async fn read(&self, url: &Url, reach: Reach) -> Arc<Reading> {
+        let (origin, file) = (url.origin(), url.join("/robots.txt").expect("a web URL has a path"));
         self.readings.remove_if(&origin, |reading| reading.expires <= Instant::now());
         let fetching = async {
             let rules = self.fetch_patiently(&file, reach).await;
@@ -72,15 +103,22 @@ impl RobotsCache {
                 // That says something about the page that asked, and nothing about the site.
                 Err(problem) if problem.failure == Failure::AddressBlocked => Duration::ZERO,
                 Err(problem) => {
-                    tracing::warn!(
-                        "{file} cannot be read ({problem}), so links to that site are not followed"
-                    );
+                    let effect = if self.mode == RobotsMode::Obey {
+                        ", so links to that site are not followed"
+                    } else {
+                        ""
+                    };
+                    tracing::warn!("{file} cannot be read ({problem}){effect}");
                     FAILURE_LIFETIME
                 }
             };
-            Ok::<_, ()>(Arc::new(Reading { rules, expires: Instant::now() + lifetime }))
+            Ok::<_, std::convert::Infallible>(Arc::new(Reading {
+                rules,
+                expires: Instant::now() + lifetime,
+            }))
         };
-        self.readings.get_or_insert_async(&origin, fetching).await.ok()
+        let Ok(reading) = self.readings.get_or_insert_async(&origin, fetching).await;
+        reading
     }
 
     async fn fetch_patiently(&self, file: &Url, reach: Reach) -> Result<Robots, Problem> {

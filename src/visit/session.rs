@@ -29,7 +29,7 @@ pub async fn shows_session(
     Jar::new(cookies).add_header(url, &mut headers);
     headers.push("cache-control", "no-cache");
     let response = recorder.fetch(get(url, headers, reach), Purpose::Page, &Traffic::new()).await?;
-    let source = read_html(&response.content(MAX_CHECKED_BYTES), url, "");
+    let source = read_html(&response.content(MAX_CHECKED_BYTES), url, "", false);
     Ok(response.head.status == 200 && has_link(&source.links, logs_out))
 }
 

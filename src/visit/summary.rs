@@ -5,88 +5,84 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::json;
 use url::Url;
 
-use super::named::Fetcher;
+use super::examine::{Examination, MAX_SOURCE_BYTES, extras, read_source};
 use super::{Visit, players, walls};
 use crate::browser::{Findings, Rendering};
 use crate::capture::Response;
-use crate::extract::{read_html, read_pdf, refresh_target};
-use crate::model::{Failure, FoundLink, Gap, Link, Page, Problem, Resource, Via};
-use crate::scope::link;
-use crate::settings::ScopeKind;
+use crate::extract::{read_pdf, refresh_target};
+use crate::model::{Failure, FoundLink, Gap, Link, Page, Problem, Resource, RobotsMark, Via};
+use crate::scope::traps::fingerprint;
+use crate::scope::{link, robots_marks};
 
-/// How much of a document is read to find its links.
-const MAX_SOURCE_BYTES: u64 = 100_000_000;
+type Resources = BTreeMap<String, Resource>;
 
 impl Visit<'_> {
-    /// Describes the page, and records what is known of it. A file has no `rendering`.
+    fn begin_page(&self, response: &Response, in_markup: &[String]) -> Page {
+        let in_headers = response.head.headers.all("x-robots-tag").map(String::from_utf8_lossy);
+        let mut robots = robots_marks(
+            in_headers.chain(in_markup.iter().map(Into::into)),
+            &self.rules.crawl.bot_name,
+        );
+        robots.extend(self.is_disallowed.then_some(RobotsMark::Disallowed));
+        let (id, head) = (self.traffic.page_id.clone(), &response.head);
+        Page {
+            id,
+            date: response.date,
+            status: head.status,
+            mime: head.headers.mime(),
+            robots,
+            ..Page::default()
+        }
+    }
+
+    /// Describes a page, and records what is known of it.
     pub(super) async fn conclude(
         &self,
         response: &Response,
-        rendering: Option<Rendering>,
+        examination: Examination,
     ) -> Result<Page, Problem> {
-        let mut page = Page {
-            id: self.traffic.page_id.clone(),
-            date: response.date,
-            status: response.head.status,
-            mime: response.head.headers.mime(),
-            ..Page::default()
+        let Examination { reason, rendering, mut source, specimen } = examination;
+        let had_tab = rendering.is_some();
+        let Rendering { findings, gaps, script_errors, artifacts, .. } =
+            rendering.unwrap_or_default();
+        let mut findings = match (findings, &mut source) {
+            (Some(findings), _) => findings,
+            (None, source @ Some(_)) => source.take().unwrap_or_default().into(),
+            (None, None) => read_source(&self.url, response, false).await.into(),
         };
-        let Some(Rendering { findings, gaps, script_errors, artifacts, .. }) = rendering else {
-            self.check_session(response, None).await?;
-            if page.status >= 400 {
-                return Err(Problem::new(
-                    Failure::HttpError,
-                    format_args!("status {}", page.status),
-                ));
-            }
-            self.read_file(response, &mut page).await;
-            return Ok(page);
-        };
-        let mut findings = findings.unwrap_or_else(|| from_source(&self.url, response));
         if let Some(sign) = walls::sign_of_wall(&response.head, &findings.title, &findings.text) {
             return Err(Problem::new(Failure::Blocked, sign));
         }
         self.check_session(response, Some(&findings)).await?;
-        page.rendered = !gaps.contains(&Gap::NotRendered) && !gaps.contains(&Gap::Crashed);
+        let mut page = self.begin_page(response, &findings.robots);
+        page.rendered =
+            had_tab && !gaps.contains(&Gap::NotRendered) && !gaps.contains(&Gap::Crashed);
+        (page.render_reason, page.kind) =
+            (Some(reason), specimen.as_ref().map(|specimen| specimen.kind));
+        let was_cut_short = !gaps.is_empty();
         page.gaps = gaps;
-        let mut players = Vec::new();
-        if self.visitor.settings.autofetch {
-            let fetcher = Fetcher {
-                recorder: &self.visitor.recorder,
-                traffic: &self.traffic,
-                page: &self.url,
-                jar: &self.jar,
-                reach: self.reach,
-            };
-            let (named, is_live) = fetcher.fetch_all(&findings).await?;
-            findings.loaded.extend(named.into_iter().map(String::from));
-            page.gaps.extend(is_live.then_some(Gap::LiveMedia));
-            players = self.players_without_media(&findings).await;
-            page.gaps.extend((!players.is_empty()).then_some(Gap::MediaNotCaptured));
-        }
-        let mut resources = self.traffic.finish().await;
-        self.add_cached(&findings.loaded, &mut resources)?;
-        let is_missing = |resource: &Resource| {
-            resource.error.is_some_and(|failure| failure != Failure::BlockRule)
-        };
-        let marks = self.traffic.marks();
-        page.gaps.extend(
-            (marks.saw_cut || resources.values().any(is_missing)).then_some(Gap::MissingResources),
-        );
-        page.has_new_resources = marks.has_new_resources;
-        let in_header = response
-            .head
-            .headers
-            .get("refresh")
-            .and_then(|content| refresh_target(&content, &self.url));
-        let in_markup = findings
-            .refresh
-            .and_then(|(content, base)| refresh_target(&content, &base.parse().ok()?));
-        findings.forwards.extend(in_header.or(in_markup).map(String::from));
-        let forwards =
-            findings.forwards.into_iter().map(|address| FoundLink::bare(address, Via::Forward));
-        page.links = distinct_links(forwards.chain(findings.links), self.visitor.settings.scope);
+        let resources = self.gather_resources(&mut findings, &mut page).await?;
+        let players = self.players_without_media(&findings).await;
+        page.gaps.extend((!players.is_empty()).then_some(Gap::MediaNotCaptured));
+        let resources = self.close_traffic(resources, &mut page).await;
+        page.links = self.links(response, &mut findings);
         (page.title, page.text) = (findings.title, findings.text);
+        if self.rules.crawl.avoid_traps && !page.text.is_empty() {
+            page.fingerprint =
+                Some(fingerprint(&format!("{} {}", page.title, page.text), &self.url));
+        }
+        if let Some(specimen) = specimen.filter(|_| had_tab) {
+            let found =
+                resources.keys().cloned().chain(page.links.iter().map(|link| link.url.to_string()));
+            let source = source.unwrap_or_default();
+            let has_more_text = page.text.len() > source.text.len() * 5 / 4 + 200;
+            let has_other_gain = has_more_text || was_cut_short || !players.is_empty();
+            page.proves_gain = self.visitor.learner.learn(
+                specimen,
+                extras(&self.url, &source, found),
+                has_other_gain,
+            );
+        }
 
         let info = json!({
             "version": 1,
@@ -107,34 +103,26 @@ impl Visit<'_> {
             artifacts.chain([("pageinfo", "application/json", info.to_string().into())])
         {
             let uri = format!("urn:{kind}:{}", self.url);
-            self.visitor
+            page.bytes += self
+                .visitor
                 .recorder
                 .ledger
-                .record_artifact(uri, mime, page.id.clone(), content)
+                .record_artifact(uri, mime, Some(page.id.clone()), content)
                 .await?;
         }
         Ok(page)
     }
 
-    /// A linked file can lead on too: a PDF file to pages, and a playlist to its segments.
-    async fn read_file(&self, response: &Response, page: &mut Page) {
-        let (settings, recorder) = (&self.visitor.settings, &self.visitor.recorder);
-        if settings.autofetch {
-            let fetcher = Fetcher {
-                recorder,
-                traffic: &self.traffic,
-                page: &self.url,
-                jar: &self.jar,
-                reach: self.reach,
-            };
-            let is_live =
-                fetcher.fetch_all(&Findings::default()).await.is_ok_and(|(_, is_live)| is_live);
-            page.gaps.extend(is_live.then_some(Gap::LiveMedia));
-            let is_missing =
-                self.traffic.finish().await.values().any(|resource| resource.error.is_some());
-            page.gaps.extend(is_missing.then_some(Gap::MissingResources));
+    /// Describes a file. It can lead on too: a PDF file to pages, and a playlist to its segments.
+    pub(super) async fn conclude_file(&self, response: &Response) -> Result<Page, Problem> {
+        self.check_session(response, None).await?;
+        let mut page = self.begin_page(response, &[]);
+        if page.status >= 400 {
+            return Err(Problem::new(Failure::HttpError, format_args!("status {}", page.status)));
         }
-        if settings.scope != ScopeKind::Page && response.content(5) == b"%PDF-" {
+        let resources = self.gather_resources(&mut Findings::default(), &mut page).await?;
+        self.close_traffic(resources, &mut page).await;
+        if !self.rules.is_list() && response.content(5) == b"%PDF-" {
             let (response, url) = (response.clone(), self.url.clone());
             match tokio::task::spawn_blocking(move || {
                 read_pdf(&response.content(MAX_SOURCE_BYTES), &url)
@@ -142,20 +130,94 @@ impl Visit<'_> {
             .await
             {
                 Ok(Ok(urls)) => {
-                    page.links = distinct_links(
-                        urls.into_iter().map(|url| FoundLink::bare(url, Via::Pdf)),
-                        settings.scope,
-                    )
+                    page.links = self
+                        .distinct_links(urls.into_iter().map(|url| FoundLink::bare(url, Via::Pdf)))
                 }
                 _ => _ = page.gaps.insert(Gap::LinksNotRead),
             }
         }
+        Ok(page)
+    }
+
+    /// Fetches what the page names. Returns what the archive has of the files that it used without asking for them.
+    async fn gather_resources(
+        &self,
+        findings: &mut Findings,
+        page: &mut Page,
+    ) -> Result<Resources, Problem> {
+        if self.rules.crawl.autofetch {
+            let harvest = self.fetch_named(findings).await?;
+            self.visitor.learner.note_listed(&harvest.listed);
+            findings.loaded.extend(harvest.named.into_iter().map(String::from));
+            findings.links.extend(harvest.links);
+            page.gaps.extend(harvest.is_live.then_some(Gap::LiveMedia));
+        }
+        self.visitor.recorder.ledger.query(|db| {
+            let recorded = |address: &String| {
+                Some(
+                    db.recorded_resource(address)
+                        .transpose()?
+                        .map(|resource| (address.clone(), resource)),
+                )
+            };
+            findings
+                .loaded
+                .iter()
+                .collect::<HashSet<_>>()
+                .into_iter()
+                .filter_map(recorded)
+                .collect()
+        })
+    }
+
+    /// Waits for the last records, and adds what became of the visit's own requests.
+    async fn close_traffic(&self, mut resources: Resources, page: &mut Page) -> Resources {
+        resources.extend(self.traffic.finish().await);
+        let is_missing = |resource: &Resource| {
+            resource.error.is_some_and(|failure| failure != Failure::BlockRule)
+        };
+        let marks = self.traffic.marks();
+        page.gaps.extend(
+            (marks.saw_cut || resources.values().any(is_missing)).then_some(Gap::MissingResources),
+        );
+        (page.has_new_resources, page.bytes) = (marks.has_new_resources, marks.bytes);
+        resources
+    }
+
+    fn links(&self, response: &Response, findings: &mut Findings) -> Vec<Link> {
+        let in_header = response
+            .head
+            .headers
+            .get("refresh")
+            .and_then(|content| refresh_target(&content, &self.url));
+        let in_markup = findings
+            .refresh
+            .as_ref()
+            .and_then(|(content, base)| refresh_target(content, &base.parse().ok()?));
+        findings.forwards.extend(in_header.or(in_markup).map(String::from));
+        let forwards =
+            findings.forwards.drain(..).map(|address| FoundLink::bare(address, Via::Forward));
+        self.distinct_links(forwards.chain(findings.links.drain(..)))
+    }
+
+    fn distinct_links(&self, found: impl Iterator<Item = FoundLink>) -> Vec<Link> {
+        let (mut seen, keeps_fragments) = (HashSet::new(), self.keeps_fragments());
+        // The ways to one URL differ only where a setting can tell them apart.
+        let way = |via| if matches!(via, Via::Removed | Via::Source) { Via::Anchor } else { via };
+        found
+            .filter_map(|found| link(found, keeps_fragments))
+            .filter(|link| seen.insert((link.url.clone(), link.kind, way(link.via), link.nofollow)))
+            .collect()
     }
 
     async fn players_without_media(&self, findings: &Findings) -> Vec<Url> {
         let fed = self.traffic.marks().media_origins;
-        let players: HashSet<Url> =
-            findings.players.iter().filter_map(|address| address.parse().ok()).collect();
+        let players: HashSet<Url> = findings
+            .players
+            .iter()
+            .filter(|_| self.rules.crawl.autofetch)
+            .filter_map(|address| address.parse().ok())
+            .collect();
         let mut left = Vec::new();
         for player in players
             .into_iter()
@@ -179,38 +241,4 @@ impl Visit<'_> {
         }
         left
     }
-
-    /// Adds what the page used without asking the proxy, which saw it for an earlier page.
-    fn add_cached(
-        &self,
-        loaded: &[String],
-        resources: &mut BTreeMap<String, Resource>,
-    ) -> Result<(), Problem> {
-        let ledger = &self.visitor.recorder.ledger;
-        for address in loaded {
-            if !resources.contains_key(address) {
-                let recorded = ledger
-                    .store()
-                    .lock()
-                    .recorded_resource(address)
-                    .map_err(|error| ledger.fail(error))?;
-                resources.extend(recorded.map(|resource| (address.clone(), resource)));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn from_source(url: &Url, response: &Response) -> Findings {
-    let content_type = response.head.headers.get("content-type").unwrap_or_default();
-    let source = read_html(&response.content(MAX_SOURCE_BYTES), url, &content_type);
-    Findings { title: source.title, links: source.links, ..Findings::default() }
-}
-
-fn distinct_links(found: impl Iterator<Item = FoundLink>, scope: ScopeKind) -> Vec<Link> {
-    let mut seen = HashSet::new();
-    found
-        .filter_map(|found| link(found, scope))
-        .filter(|link| seen.insert((link.url.clone(), link.kind)))
-        .collect()
 }

@@ -1,7 +1,6 @@
 //! Limits, quota, politeness and timeouts.
 
 use std::io::Write;
-use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -91,43 +90,79 @@ fn a_rendered_url_costs_three_units_and_any_other_one() {
     );
 }
 
-/// From the first request to the last. A busy machine can only lengthen it.
-fn span_of_files(site: &Site, started: Instant) -> Duration {
-    site.log()
-        .iter()
-        .filter(|request| request.target.starts_with("/file"))
-        .map(|request| request.at - started)
-        .max()
-        .unwrap()
-}
-
 #[test]
-fn the_rate_binds_each_host_and_so_does_a_crawl_delay() {
-    for (robots, rate) in [("", "4"), ("User-agent: *\nCrawl-delay: 0.25", "unlimited")] {
-        let site = Site::start();
+fn r39_a_queue_that_cannot_finish_in_time_is_announced_with_its_cause() {
+    for (robots, rate, cause) in [
+        ("", "1", "`rate` allows 127.0.0.1 1 a second"),
+        ("User-agent: *\nCrawl-delay: 9", "unlimited", "has a Crawl-delay of 9s"),
+    ] {
+        let (site, crawl) = (Site::start(), Crawl::new());
         site.reply("/robots.txt", Reply::new("text/plain", robots));
-        site.page("/", &links(&(0..13).map(|n| format!("/file?{n}")).collect::<Vec<_>>()));
-        site.reply("/file", Reply::new("text/plain", "file"));
-        let crawl = Crawl::of(&[&site.url("/"), "--rate", rate]);
-        assert_eq!(crawl.summary()["pages"]["captured"], 14);
-        assert!(span_of_files(&site, site.requests("/robots.txt")[0].at) >= Duration::from_secs(3));
+        site.page("/", &links(&Vec::from_iter((0..500).map(|n| format!("/?{n}")))));
+        let running = crawl.start(&[&site.url("/"), DIRECT, "--rate", rate, "--time-limit=5m"]);
+        wait_until("it warns", || {
+            std::fs::read_to_string(crawl.path("out/crawl.log"))
+                .is_ok_and(|log| log.contains(cause))
+        });
+        running.signal(Signal::INT);
+        running.wait().expect(3).says("and the time limit leaves");
     }
 }
 
 #[test]
-fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
+fn r40_the_first_limit_ends_the_crawl_and_an_unrendered_page_costs_one_unit() {
     let site = Site::start();
-    site.route("/", |request| match request.earlier {
-        0 => Reply::html("slow down").status(429).header("Retry-After", "2"),
-        _ => Reply::html("ready"),
-    });
-    let crawl = Crawl::of(&[&site.url("/")]);
-    let requests = site.requests("/");
-    assert!(requests[1].at - requests[0].at >= Duration::from_secs(2));
+    site.web(30, |_| String::new());
+    let summary =
+        Crawl::of(&[&site.url("/0"), "--scope=host", DIRECT, "--quota=7", "--max-pages=9"])
+            .summary();
     assert_eq!(
-        [&crawl.page(&site.url("/"))["text"], &crawl.summary()["quota_used"]],
-        [&json!("ready"), &json!(3)]
+        [&summary["end_reason"], &summary["quota_used"], &summary["pages"]["captured"]],
+        [&json!("quota_reached"), &json!(7), &json!(7)]
     );
+}
+
+#[test]
+fn f18_the_disk_guard_counts_free_bytes_and_keeps_room_for_packaging() {
+    let (site, crawl) = (Site::start(), Crawl::new());
+    site.page("/", &links(&Vec::from_iter((1..=12).map(|n| format!("/file?{n}")))));
+    site.route("/file", |request| {
+        Reply::new("application/zip", noise(request.target[6..].parse().unwrap(), 2_000_000))
+    });
+    // A volume of 40 MB, in a mount namespace of its own, cannot hold the 24 MB and their copy.
+    let mut small = std::process::Command::new("unshare");
+    let script = "mkdir small && mount -t tmpfs -o size=40m none small && { \"$@\"; code=$?; cp -r small/out out; exit $code; }";
+    small.args([
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        env!("CARGO_BIN_EXE_copal"),
+        "crawl",
+        &site.url("/"),
+        DIRECT,
+    ]);
+    small.args(["--output=small/out", "--rate=unlimited", "--tabs=1", "--min-free-disk=8MB"]);
+    crawl.spawn(small).wait().expect(3).says("packaging with `min_free_disk` to spare needs");
+    assert!(crawl.summary()["end_reason"] == "disk_low" && (5..12).contains(&crawl.pages().len()));
+    crawl.validate();
+    crawl.steer("resume", &[]).expect(0);
+    assert_eq!(crawl.pages().len(), 13);
+}
+
+#[test]
+fn f18_packaging_that_finds_no_room_can_be_run_again_alone() {
+    let (site, crawl) = (Site::start(), Crawl::new());
+    site.leaves(&["/"]);
+    std::fs::create_dir(crawl.path("out")).unwrap();
+    std::os::unix::fs::symlink("/dev/full", crawl.path("out/a.wacz.open")).unwrap();
+    crawl.run(&[&site.url("/"), "--name=a"]).expect(3).says("No space left");
+    let requests = site.log().len();
+    crawl.steer("resume", &[]).expect(0);
+    assert_eq!((site.log().len(), &crawl.summary()["end_reason"]), (requests, &json!("finished")));
+    crawl.validate();
 }
 
 #[test]

@@ -3,9 +3,13 @@
 use crate::support::*;
 
 fn prove(set: &[&str]) -> Crawl {
+    prove_with("", set)
+}
+
+fn prove_with(flags: &str, set: &[&str]) -> Crawl {
     let crawl = Crawl::new();
     let command = format!(
-        "{} crawl --seed-file {{seeds}} --output {{out}}/../out --rate unlimited",
+        "{} crawl --seed-file {{seeds}} --output {{out}}/../out --rate unlimited {flags}",
         env!("CARGO_BIN_EXE_copal")
     );
     let mut prover = python_tool("python");
@@ -43,6 +47,16 @@ fn so_are_the_same_ways_in_other_forms() {
         prove(&["cases", "--cases", forms.to_str().unwrap()]).summary()["end_reason"],
         "finished"
     );
+}
+
+#[test]
+fn auto_renders_every_kind_of_page_that_gains() {
+    for set in ["news", "shop"] {
+        assert_eq!(
+            prove_with("--render auto", &[set, "--pages=40"]).summary()["pages"]["rendered"],
+            40
+        );
+    }
 }
 
 #[test]

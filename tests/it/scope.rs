@@ -231,7 +231,7 @@ fn an_unreachable_robots_txt_stops_the_crawl_resumably() {
     site.reply("/robots.txt", Reply::html("busy").status(503));
     site.page("/", &links(&["/a", "/b"]));
     site.leaves(&["/a", "/b"]);
-    crawl.run(&[&site.url("/")]).expect(3).says("robots_unreachable: 2");
+    crawl.run(&[&site.url("/")]).expect(3).says("robots_unreachable: 3");
 
     site.reply("/robots.txt", Reply::html("none").status(404));
     crawl.copal(&["resume", "out"]).expect(0);

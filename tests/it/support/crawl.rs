@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 use super::wait_until;
 
+pub const DIRECT: &str = "--render=never";
+
 pub struct Crawl {
     home: TempDir,
 }
@@ -26,6 +28,9 @@ pub struct Run {
 pub struct Running<'a> {
     crawl: &'a Crawl,
     child: Child,
+    outputs: [tempfile::NamedTempFile; 2],
+    /// Whether the browsers in its folder are another process's.
+    is_bystander: bool,
 }
 
 impl Crawl {
@@ -41,6 +46,15 @@ impl Crawl {
         let crawl = Self::new();
         crawl.run(arguments).expect(0);
         crawl
+    }
+
+    /// Crawls with and without rendering, and expects the same pages and reasons. Returns the rendered crawl.
+    #[track_caller]
+    pub fn both_ways(arguments: &[&str]) -> Self {
+        let (rendered, direct) = (Self::of(arguments), Self::of(&[arguments, &[DIRECT]].concat()));
+        assert_eq!(rendered.paths(), direct.paths());
+        assert_eq!(rendered.summary()["skipped"], direct.summary()["skipped"]);
+        rendered
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -60,14 +74,29 @@ impl Crawl {
     }
 
     pub fn spawn(&self, mut command: Command) -> Running<'_> {
-        let output = |name| File::create(self.path(name)).unwrap();
+        let outputs = [(); 2].map(|()| tempfile::NamedTempFile::new_in(self.home.path()).unwrap());
+        let input = File::open(self.path("stdin")).map_or(Stdio::null(), Stdio::from);
         command.current_dir(self.home.path()).env("TMPDIR", self.path("tmp"));
-        command.stdin(Stdio::null()).stdout(output("stdout")).stderr(output("stderr"));
-        Running { crawl: self, child: command.spawn().unwrap() }
+        command
+            .stdin(input)
+            .stdout(outputs[0].reopen().unwrap())
+            .stderr(outputs[1].reopen().unwrap());
+        Running { crawl: self, child: command.spawn().unwrap(), outputs, is_bystander: false }
     }
 
     pub fn copal(&self, arguments: &[&str]) -> Run {
         self.spawn(self.command(arguments)).wait()
+    }
+
+    /// Runs a command on the crawl in `out`, which may be running.
+    pub fn steer(&self, name: &str, arguments: &[&str]) -> Run {
+        let mut running = self.spawn(self.command(&[&[name, "out"], arguments].concat()));
+        running.is_bystander = true;
+        running.wait()
+    }
+
+    pub fn status(&self) -> Value {
+        serde_json::from_str(&self.steer("status", &["--json"]).stdout).unwrap_or_default()
     }
 
     /// Starts a crawl into `out`, unthrottled and with few tabs unless `arguments` say otherwise.
@@ -158,14 +187,12 @@ impl Running<'_> {
             peak_memory = peak.map_or(peak_memory, |kilobytes: u64| kilobytes << 10);
             self.child.try_wait().unwrap().is_some()
         });
-        wait_until("Chromium is gone", || self.crawl.browser_processes().is_empty());
-        let read = |name| fs::read_to_string(self.crawl.path(name)).unwrap();
-        Run {
-            code: self.child.wait().unwrap().code(),
-            stdout: read("stdout"),
-            stderr: read("stderr"),
-            peak_memory,
+        if !self.is_bystander {
+            wait_until("Chromium is gone", || self.crawl.browser_processes().is_empty());
         }
+        let [stdout, stderr] =
+            self.outputs.each_ref().map(|file| fs::read_to_string(file).unwrap());
+        Run { code: self.child.wait().unwrap().code(), stdout, stderr, peak_memory }
     }
 }
 

@@ -6,9 +6,9 @@ mod site;
 
 use std::time::{Duration, Instant};
 
-pub use crawl::{Crawl, Run};
+pub use crawl::{Crawl, DIRECT, Run};
 pub use readers::{python_tool, repository, succeed};
-pub use site::{Reply, Site, links};
+pub use site::{Reply, Site, gzip, links};
 
 /// Nothing in a test should come near this. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(240);

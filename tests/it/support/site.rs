@@ -213,7 +213,9 @@ impl Site {
     /// The targets that had no route, apart from those that any site is asked for.
     pub fn not_found(&self) -> Vec<String> {
         let is_customary = |target: &String| {
-            ["/robots.txt", "/favicon.ico", "/sitemap.xml"].contains(&target.as_str())
+            ["/robots.txt", "/favicon.ico", "/sitemap.xml"]
+                .iter()
+                .any(|name| target.ends_with(name))
         };
         self.shared
             .not_found
@@ -264,6 +266,11 @@ impl Shared {
             }
         }
     }
+}
+
+pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(content.as_ref()).and_then(|()| packer.finish()).unwrap()
 }
 
 pub fn links(targets: &[impl AsRef<str>]) -> String {

@@ -1,0 +1,2 @@
+# Exactly the URLs of a list, and where they redirect to.
+scope: page

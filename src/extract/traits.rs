@@ -1,0 +1,80 @@
+//! What a document offers its scripts to work on. Two pages with the same scripts and the same
+//! traits are likely to behave alike in a browser.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// The traits of one document.
+#[derive(Debug, Default, PartialEq)]
+pub struct Traits {
+    /// Hashes of its tags, attribute names, classes, handlers, inline scripts and empty containers.
+    pub features: HashSet<u64>,
+    /// The addresses of its scripts, as they are written.
+    pub scripts: Vec<String>,
+    /// Whether it embeds another document, which may have scripts of its own.
+    pub has_frames: bool,
+    /// How many elements and words have been seen.
+    progress: u64,
+    is_in_inert_script: bool,
+}
+
+/// A container with an id, which is a place for a script to fill if it turns out to be empty.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    feature: u64,
+    progress: u64,
+}
+
+/// Numbers in a name tell instances apart, not kinds.
+fn feature(kind: &str, name: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    kind.hash(&mut hasher);
+    name.split(|c: char| c.is_ascii_digit()).for_each(|piece| hasher.write(piece.as_bytes()));
+    hasher.finish()
+}
+
+fn exact_feature(code: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    code.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Traits {
+    pub(super) fn open(&mut self, tag: &str, attributes: &[(String, String)]) -> Option<Place> {
+        self.progress += 1;
+        self.features.insert(feature("<", tag));
+        self.has_frames |= matches!(tag, "iframe" | "frame" | "object" | "embed");
+        self.is_in_inert_script = false;
+        let mut place = None;
+        for (name, value) in attributes {
+            self.features.insert(feature("=", name));
+            match (tag, name.as_str()) {
+                (_, "class") => self
+                    .features
+                    .extend(value.split_ascii_whitespace().map(|class| feature(".", class))),
+                ("div" | "section" | "main" | "aside" | "footer" | "ul" | "canvas", "id") => {
+                    place = Some(Place { feature: feature("#", value), progress: self.progress });
+                }
+                ("script", "src") => self.scripts.push(value.clone()),
+                ("script", "type") => self.is_in_inert_script = value == "application/ld+json",
+                _ if name.starts_with("on") || value.starts_with("javascript:") => {
+                    _ = self.features.insert(exact_feature(value))
+                }
+                _ => {}
+            }
+        }
+        place
+    }
+
+    pub(super) fn close(&mut self, place: Place) {
+        self.features.extend((place.progress == self.progress).then_some(place.feature));
+    }
+
+    pub(super) fn add_text(&mut self, text: &str) {
+        self.progress += u64::from(!text.trim().is_empty());
+    }
+
+    pub(super) fn add_script(&mut self, code: &str) {
+        self.features.extend((!self.is_in_inert_script).then(|| exact_feature(code)));
+    }
+}

@@ -1,0 +1,59 @@
+//! Fetches a file that the settings name. It is input, and no part of the archive.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use bytesize::ByteSize;
+use url::Url;
+
+use crate::model::{Headers, Reach};
+use crate::net::{Client, Lanes};
+use crate::settings::Settings;
+use crate::visit::{get, redirect_target};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_REDIRECTS: usize = 10;
+
+/// Writes up to `most` bytes from `url` to `out`.
+pub(super) async fn download(
+    mut url: Url,
+    settings: &Settings,
+    most: u64,
+    mut out: impl Write,
+) -> anyhow::Result<()> {
+    let (client, mut reach, mut headers) =
+        (Client::new(settings), Reach::Local, Headers::default());
+    headers.push("user-agent", crate::SOFTWARE);
+    for _ in 0..=MAX_REDIRECTS {
+        ensure!(matches!(url.scheme(), "http" | "https"), "only http and https URLs can be read");
+        let mut reply = client
+            .send(&get(&url, headers.clone(), reach), &Lanes::default(), PATIENCE, false)
+            .await?;
+        if let Some(error) =
+            reply.peer.tls.as_ref().and_then(|session| session.certificate_error.as_ref())
+        {
+            bail!("its certificate is not trusted: {error}");
+        }
+        if let Some(target) = redirect_target(&url, &reply.head) {
+            (url, reach) = (target.context("it redirects to no URL")?, reply.peer.class.into());
+            continue;
+        }
+        ensure!(reply.head.status == 200, "status {}", reply.head.status);
+        let mut total = 0;
+        while let Some(chunk) =
+            tokio::time::timeout(PATIENCE, reply.chunk()).await.context("it stopped arriving")??
+        {
+            let start = chunk.trim_ascii_start().get(..5).unwrap_or_default().to_ascii_lowercase();
+            ensure!(
+                total > 0 || !matches!(&start[..], b"<!doc" | b"<html"),
+                "it is a web page, not a list; give the file's own address"
+            );
+            total += chunk.len() as u64;
+            ensure!(total <= most, "it is larger than {}", ByteSize(most).display().si());
+            out.write_all(&chunk)?;
+        }
+        return Ok(());
+    }
+    bail!("its redirects do not end")
+}

@@ -1,0 +1,148 @@
+//! Puts together what visits need: the recorder, the browsers and the rules of robots.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use super::{JobError, block_lists, refusal};
+use crate::browser::{self, CustomBehavior, Launcher, Pool};
+use crate::capture::{BrowserProfile, Identity, Ledger, Login, Recorder};
+use crate::frontier::Room;
+use crate::settings::{RenderMode, Settings};
+use crate::store::Store;
+use crate::visit::{RobotsCache, Visitor};
+
+/// How many pages are fetched at once without a browser.
+const DIRECT_VISITS: usize = 32;
+
+/// The Chrome that sites are told of when there is none to ask.
+const ASSUMED_CHROME: &str = "156";
+
+/// The files that the settings name, read before anything starts.
+pub(super) struct Parts {
+    /// Nothing if no page is to be rendered.
+    chromium: Option<PathBuf>,
+    profile: Option<BrowserProfile>,
+    behaviors: Vec<CustomBehavior>,
+    robots: Option<Vec<u8>>,
+}
+
+/// Where records go, and what their files are called.
+pub(super) struct Destination<'a> {
+    pub store: Arc<Store>,
+    pub folder: &'a Path,
+    pub slug: String,
+    pub name: String,
+}
+
+impl Parts {
+    /// Refuses the files that the crawl would fail on. A run that only packages needs no browser.
+    pub fn gather(settings: &Settings, will_visit: bool) -> Result<Self, JobError> {
+        let needs_browser = will_visit && settings.render != RenderMode::Never;
+        let chromium = needs_browser.then(|| browser::find_executable(false)).transpose()?;
+        let read = || {
+            let robots_file = settings
+                .robots_file
+                .as_ref()
+                .map(|path| std::fs::read(path).with_context(|| path.display().to_string()));
+            anyhow::Ok(Self {
+                chromium,
+                profile: settings
+                    .browser_profile
+                    .as_deref()
+                    .map(BrowserProfile::load)
+                    .transpose()?,
+                behaviors: browser::load_behaviors(&settings.behavior)?,
+                robots: robots_file.transpose()?.or(settings.robots_text.clone().map(Vec::from)),
+            })
+        };
+        read().map_err(|error| refusal(format!("{error:#}")))
+    }
+
+    /// Starts the first browser, if one is needed.
+    pub async fn assemble(
+        self,
+        settings: &Arc<Settings>,
+        to: Destination<'_>,
+    ) -> anyhow::Result<(Visitor, Room)> {
+        let blocking = block_lists::load(settings).await?;
+        let browser = match self.chromium {
+            Some(executable) => {
+                Some(Launcher::start(executable, &settings.main_language(), false).await?)
+            }
+            None => None,
+        };
+        let (launcher, chromium) =
+            browser.as_ref().map(|(launcher, chromium)| (launcher, chromium)).unzip();
+        if let Some(reason) = launcher.and_then(|launcher| launcher.unsandboxed_because) {
+            tracing::warn!("Chromium runs without its sandbox: {reason}");
+        }
+        let identity = Identity::new(
+            settings,
+            chromium.map_or(ASSUMED_CHROME, |chromium| chromium.major_version()),
+        );
+        let warcinfo = [
+            ("software", Some(crate::SOFTWARE.to_owned())),
+            ("isPartOf", Some(to.name)),
+            ("title", settings.title.clone()),
+            ("description", settings.description.clone()),
+            ("operator", settings.operator.clone()),
+            (
+                "robots",
+                Some(
+                    settings.robots.to_string()
+                        + if self.robots.is_some() { " (substitute)" } else { "" },
+                ),
+            ),
+            ("http-header-user-agent", Some(identity.user_agent.clone())),
+            ("browser", chromium.map(|chromium| format!("Chromium/{}", chromium.version))),
+            (
+                "browser-sandbox",
+                launcher.map(|launcher| {
+                    if launcher.unsandboxed_because.is_some() { "off" } else { "on" }.to_owned()
+                }),
+            ),
+        ];
+        let warcinfo =
+            warcinfo.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let ledger = Ledger::new(to.store, to.folder, to.slug, warcinfo, settings.warc_size.0)?;
+        let recorder = Arc::new(Recorder::new(
+            ledger.into(),
+            identity,
+            blocking,
+            self.profile.map(Login::new),
+            settings.clone(),
+        ));
+        let room = room(settings, browser.is_some());
+        tracing::info!(
+            tabs = room.tabs,
+            chromium = chromium.map(|chromium| &chromium.version),
+            "started"
+        );
+        let pool = browser.map(|(launcher, chromium)| {
+            Pool::new(
+                launcher,
+                chromium,
+                recorder.clone(),
+                settings.clone(),
+                self.behaviors,
+                room.tabs,
+            )
+        });
+        let robots = RobotsCache::new(recorder.clone(), settings, self.robots.as_deref());
+        Ok((Visitor::new(recorder, pool, robots), room))
+    }
+}
+
+fn room(settings: &Settings, has_browser: bool) -> Room {
+    let chosen = settings.tabs.map(|tabs| tabs.get() as usize);
+    if !has_browser {
+        let visits = chosen.unwrap_or(DIRECT_VISITS);
+        return Room { tabs: visits, visits };
+    }
+    let tabs = chosen.unwrap_or_else(browser::default_tab_count);
+    let least =
+        if chosen.is_none() && settings.render == RenderMode::Auto { DIRECT_VISITS } else { 0 };
+    Room { tabs, visits: Room::visits_to_supply(tabs).max(least) }
+}

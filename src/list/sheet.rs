@@ -1,0 +1,78 @@
+//! The rows of an XLSX workbook, sheet after sheet.
+
+use std::collections::HashMap;
+use std::io::{Read, Seek};
+
+use anyhow::Context;
+use calamine::{Data, Reader as _, SheetType, SheetVisible, Xlsx};
+
+use super::columns::Table;
+use super::{Form, Line, Reader};
+
+pub(super) fn read(
+    file: impl Read + Seek,
+    column: Option<&str>,
+    each: Reader,
+) -> anyhow::Result<()> {
+    let mut book = Xlsx::new(file).context("not an XLSX workbook; save it as one, or as CSV")?;
+    let mut sheets = book.sheets_metadata().to_vec();
+    sheets.retain(|sheet| {
+        sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible
+    });
+    for name in sheets.into_iter().map(|sheet| sheet.name) {
+        let mut hyperlinks = HashMap::<u32, Vec<_>>::new();
+        for link in book.hyperlinks_by_sheet_name(&name)? {
+            let (row, column) = link.range.start;
+            hyperlinks
+                .entry(row)
+                .or_default()
+                .extend(link.target.map(|target| (column as usize, target)));
+        }
+        let mut reader = book.worksheet_cells_reader(&name)?;
+        let cells = std::iter::from_fn(|| {
+            let cell = reader.next_cell().transpose()?;
+            Some(cell.map(|cell| (cell.get_position(), text_of(cell.get_value().clone().into()))))
+        });
+        let mut cells =
+            cells.filter(|cell| !cell.as_ref().is_ok_and(|(_, text)| text.is_empty())).peekable();
+        let lines = std::iter::from_fn(|| {
+            let row = cells.peek()?.as_ref().map_or(0, |((row, _), _)| *row);
+            let mut line = Line {
+                number: u64::from(row) + 1,
+                cells: Vec::new(),
+                hyperlinks: hyperlinks.remove(&row).unwrap_or_default(),
+            };
+            while let Some(cell) =
+                cells.next_if(|cell| !cell.as_ref().is_ok_and(|((at, _), _)| *at != row))
+            {
+                match cell {
+                    Ok(((_, column), text)) => {
+                        line.cells.resize(column.min(u16::MAX.into()) as usize, Vec::new());
+                        line.cells.push(text.into_bytes());
+                    }
+                    Err(error) => return Some(Err(error.into())),
+                }
+            }
+            Some(Ok(line))
+        });
+        let form = Form { sheet: Some(name.clone()), ..Form::default() };
+        if Table::read(&form, lines, column, each)
+            .with_context(|| format!("sheet {name}"))?
+            .is_break()
+        {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn text_of(value: Data) -> String {
+    match value {
+        Data::DateTime(date) if date.is_datetime() => {
+            let (year, month, day, hour, minute, second, _) = date.to_ymd_hms_milli();
+            let text = format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}");
+            text.trim_end_matches(" 00:00:00").to_owned()
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,32 @@
+//! Named sets of settings, which lie under the config file and the flags.
+
+use std::path::Path;
+
+use super::Layer;
+use super::yaml::parse_entries;
+
+const SHIPPED: [(&str, &str); 4] = [
+    ("archive", include_str!("../../profiles/archive.yaml")),
+    ("url-list", include_str!("../../profiles/url-list.yaml")),
+    ("seo", include_str!("../../profiles/seo.yaml")),
+    ("staging", include_str!("../../profiles/staging.yaml")),
+];
+
+/// The name of a shipped profile, or the path of a file that is there.
+pub(super) fn locate(typed: &str, base: &Path) -> Result<String, String> {
+    let (names, name) = (SHIPPED.map(|(name, _)| name), typed.to_lowercase().replace('_', "-"));
+    if names.contains(&name.as_str()) {
+        Ok(name)
+    } else if base.join(typed).is_file() {
+        Ok(base.join(typed).to_string_lossy().into_owned())
+    } else {
+        Err(format!("`{typed}` is not a file, nor one of {}", names.join(", ")))
+    }
+}
+
+pub(super) fn layer(located: &str) -> Layer {
+    match SHIPPED.iter().find(|(name, _)| *name == located) {
+        Some((name, yaml)) => Layer::from_entries(parse_entries(yaml, name), Path::new(name)),
+        None => Layer::from_file(Path::new(located)),
+    }
+}
