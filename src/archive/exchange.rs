@@ -128,7 +128,7 @@ impl Exchange {
         self.header(RecordType::Request, "request").add("WARC-Concurrent-To", &response.id).write(
             &block,
             &nothing,
-            Compression::default(),
+            Compression::fast(),
             &members,
         )?;
 

@@ -98,7 +98,7 @@ pub fn resource_record(
         .add("WARC-Target-URI", uri)
         .add("WARC-Payload-Digest", &digest)
         .add("Content-Type", mime)
-        .write(b"", content, Compression::default(), &members)?;
+        .write(b"", content, Compression::fast(), &members)?;
     let entry = IndexEntry {
         url: uri.to_owned(),
         date,

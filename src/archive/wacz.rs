@@ -168,7 +168,7 @@ impl WaczWriter {
         // Replay reads ranges of the `.gz` files in place, so they must not be deflated again.
         let options = match path.ends_with(".gz") {
             true => SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
-            false => SimpleFileOptions::default().compression_level(Some(2)),
+            false => SimpleFileOptions::default().compression_level(Some(1)),
         };
         let now = jiff::tz::TimeZone::UTC.to_datetime(Timestamp::now());
         let options = options.last_modified_time(now.try_into().unwrap_or_default());

@@ -36,6 +36,9 @@ const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(5);
 /// Pages that end within this time share one sync of the disk.
 const CHECKPOINT_SPACING: Duration = Duration::from_millis(200);
 
+/// Queueing a long list changes every page of the indexes, and each sync writes them all.
+const CHECKPOINT_SPACING_WHILE_LOADING: Duration = Duration::from_secs(10);
+
 /// How often the limits and the progress are looked at while no visit ends.
 const TICK: Duration = Duration::from_millis(250);
 
@@ -123,7 +126,7 @@ impl Engine {
 
     async fn crawl(&mut self, committed: &Notify) -> anyhow::Result<EndReason> {
         self.adopt(self.frontier.settings().clone()).await?;
-        let mut has_begun = false;
+        let (mut has_begun, mut last_sync) = (false, Instant::now());
         loop {
             while let Ok(delivery) = self.orders.try_recv() {
                 self.obey(delivery).await?;
@@ -148,7 +151,10 @@ impl Engine {
                 () = self.controls.stop.cancelled(), if self.stopping.is_none() => continue,
                 () = sleep_until(Instant::now() + wait) => continue,
             }
-            committed.notify_one();
+            if self.feed.loading.is_done || last_sync.elapsed() > CHECKPOINT_SPACING_WHILE_LOADING {
+                last_sync = Instant::now();
+                committed.notify_one();
+            }
         }
     }
 

@@ -1,12 +1,10 @@
 //! What a document's source says, for pages that no tab shows.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::collections::HashMap;
 
 use encoding_rs::{Encoding, UTF_8};
-use html_escape::decode_html_entities;
-use lol_html::html_content::{Element, TextChunk, TextType};
-use lol_html::{AsciiCompatibleEncoding, HtmlRewriter, doc_text, element};
+use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
+use html5gum::{Emitter, ForwardingEmitter, Span, Tokenizer};
 use url::Url;
 
 use super::traits::Traits;
@@ -42,85 +40,121 @@ pub struct Source {
 #[derive(Default)]
 struct Reading {
     source: Source,
+    encoding: Option<&'static Encoding>,
     base: Option<String>,
     targets: Vec<(String, Expected)>,
     refresh: Option<String>,
     styles: Vec<String>,
-    /// The text of `noscript` and `noframes`, which is markup in its turn.
+    /// The text of `noscript`, which is markup in its turn.
     fallbacks: String,
-    /// The element whose raw text is being read, and that text so far.
-    raw: (String, String),
-    /// Where the text of the last link began.
-    link_start: usize,
+    /// Where the text of the open link began.
+    link_start: Option<usize>,
     has_title: bool,
+}
+
+/// The last start tag. Its buffers serve the next one too, as a page can have a million.
+#[derive(Default)]
+struct Tag {
+    name: String,
+    attributes: Vec<(String, String)>,
+    count: usize,
+}
+
+/// Spares the tokenizer from looking for errors, which is a third of its work.
+struct Forgiving<E>(E);
+
+impl<E: Emitter> ForwardingEmitter for Forgiving<E> {
+    type Token = E::Token;
+
+    fn inner(&mut self) -> &mut impl Emitter<Token = E::Token> {
+        &mut self.0
+    }
+
+    fn should_emit_errors(&mut self) -> bool {
+        false
+    }
+}
+
+fn charset_of(content_type: &str) -> Option<&'static Encoding> {
+    Encoding::for_label(
+        content_type.parse::<mime::Mime>().ok()?.get_param(mime::CHARSET)?.as_str().as_bytes(),
+    )
 }
 
 /// Reads the `html` that was served at `url` with the given `Content-Type`.
 pub fn read_html(html: &[u8], url: &Url, content_type: &str, wants_traits: bool) -> Source {
-    let declared = content_type.parse::<mime::Mime>().ok().and_then(|parsed| {
-        Encoding::for_label(parsed.get_param(mime::CHARSET)?.as_str().as_bytes())
-    });
-    let state = Rc::new(RefCell::new(Reading::default()));
-    state.borrow_mut().source.traits = wants_traits.then(Traits::default);
-    if let Err(error) = parse(html, declared, &state) {
-        tracing::warn!(%url, "only part of the HTML could be read: {error}");
-    }
-    let fallbacks = std::mem::take(&mut state.borrow_mut().fallbacks);
-    if !fallbacks.is_empty() {
-        let _ = parse(fallbacks.as_bytes(), Some(UTF_8), &state);
-    }
-    state.take().finish(url, declared.unwrap_or(UTF_8))
-}
-
-fn parse(
-    html: &[u8],
-    declared: Option<&'static Encoding>,
-    state: &Rc<RefCell<Reading>>,
-) -> Result<(), lol_html::errors::RewritingError> {
-    let encoding = declared.and_then(AsciiCompatibleEncoding::new);
-    let handlers = lol_html::Settings::new()
-        .with_encoding(encoding.unwrap_or(AsciiCompatibleEncoding::utf_8()))
-        .with_adjust_charset_on_meta_tag(declared.is_none())
-        .with_strict(false)
-        .append_element_content_handler(element!("*", |tag| {
-            open(tag, state);
-            Ok(())
-        }))
-        .append_document_content_handler(doc_text!(|chunk| {
-            state.borrow_mut().add_text(chunk);
-            Ok(())
-        }));
-    let mut parser = HtmlRewriter::new(handlers, |_: &[u8]| {});
-    parser.write(html).and_then(|()| parser.end())
-}
-
-fn open(tag: &mut Element, state: &Rc<RefCell<Reading>>) {
-    let (name, mut reading) = (tag.tag_name(), state.borrow_mut());
-    let attributes: Vec<_> =
-        tag.attributes().iter().map(|attribute| (attribute.name(), attribute.value())).collect();
-    let place = reading.source.traits.as_mut().and_then(|traits| traits.open(&name, &attributes));
-    let is_link = reading.open(&name, &attributes);
-    if let Some(handlers) = tag.end_tag_handlers().filter(|_| is_link || place.is_some()) {
-        let state = state.clone();
-        handlers.push(Box::new(move |_| {
-            let mut reading = state.borrow_mut();
-            reading
-                .source
-                .traits
-                .iter_mut()
-                .zip(place)
-                .for_each(|(traits, place)| traits.close(place));
-            if is_link {
-                reading.close_link();
-            }
-            Ok(())
-        }));
+    let read_as = |encoding: &'static Encoding| {
+        let mut reading = Reading::default();
+        reading.source.traits = wants_traits.then(Traits::default);
+        reading.parse(&encoding.decode(html).0);
+        let fallbacks = std::mem::take(&mut reading.fallbacks);
+        reading.parse(&fallbacks);
+        reading
+    };
+    let declared = charset_of(content_type);
+    let reading = read_as(declared.unwrap_or(UTF_8));
+    match reading
+        .encoding
+        .map(Encoding::output_encoding)
+        .filter(|in_markup| declared.is_none() && *in_markup != UTF_8)
+    {
+        Some(in_markup) => read_as(in_markup).finish(url, in_markup),
+        None => reading.finish(url, declared.unwrap_or(UTF_8)),
     }
 }
 
 impl Reading {
-    /// Returns whether the element is a link whose text follows.
-    fn open(&mut self, name: &str, attributes: &[(String, String)]) -> bool {
+    fn parse(&mut self, html: &str) {
+        let mut tag = Tag::default();
+        let mut emitter = CallbackEmitter::new(|event: CallbackEvent, _: Span<()>| {
+            let set = |buffer: &mut String, bytes| {
+                buffer.clear();
+                buffer.push_str(str::from_utf8(bytes).unwrap_or_default());
+            };
+            match event {
+                CallbackEvent::OpenStartTag { name } => {
+                    set(&mut tag.name, name);
+                    tag.count = 0;
+                }
+                CallbackEvent::AttributeName { name } => {
+                    tag.count += 1;
+                    tag.attributes
+                        .resize_with(tag.attributes.len().max(tag.count), Default::default);
+                    set(&mut tag.attributes[tag.count - 1].0, name);
+                    set(&mut tag.attributes[tag.count - 1].1, b"");
+                }
+                CallbackEvent::AttributeValue { value } if tag.count > 0 => {
+                    set(&mut tag.attributes[tag.count - 1].1, value)
+                }
+                CallbackEvent::CloseStartTag { .. } => {
+                    self.open(&tag.name, &tag.attributes[..tag.count])
+                }
+                CallbackEvent::String { value } => {
+                    self.add_text(&tag.name, str::from_utf8(value).unwrap_or_default())
+                }
+                CallbackEvent::EndTag { name } => {
+                    self.source.traits.iter_mut().for_each(Traits::close);
+                    tag.name.clear();
+                    if name == b"a" {
+                        self.close_link();
+                    }
+                }
+                _ => {}
+            }
+            None::<()>
+        });
+        emitter.naively_switch_states(true);
+        Tokenizer::new_with_emitter(html, Forgiving(emitter)).for_each(drop);
+    }
+
+    fn open(&mut self, name: &str, attributes: &[(String, String)]) {
+        self.source.traits.iter_mut().for_each(|traits| traits.open(name, attributes));
+        // Most elements of a long page are no more than this.
+        if matches!(name, "span" | "code" | "em")
+            && attributes.iter().all(|(name, _)| name == "class")
+        {
+            return;
+        }
         let get = |wanted: &str| {
             attributes.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
         };
@@ -145,6 +179,13 @@ impl Reading {
             }
             "link" if has_rel("next") || has_rel("prev") => via = Some(Via::Source),
             "base" => self.base = self.base.take().or(get("href").map(str::to_owned)),
+            "meta"
+                if let Some(encoding) = get("charset")
+                    .and_then(|label| Encoding::for_label(label.as_bytes()))
+                    .or_else(|| charset_of(get("http-equiv").and(get("content"))?)) =>
+            {
+                self.encoding = self.encoding.or(Some(encoding))
+            }
             "meta" if naming::lists(get("http-equiv"), "refresh") => {
                 self.refresh = self.refresh.take().or(get("content").map(str::to_owned))
             }
@@ -156,8 +197,7 @@ impl Reading {
             "input" => {
                 self.source.password_fields += u32::from(naming::lists(get("type"), "password"))
             }
-            "title" | "style" | "script" | "noscript" | "noframes" | "noembed" | "iframe"
-            | "textarea" => self.raw.0 = name.to_owned(),
+
             "p" | "div" | "br" | "li" | "tr" | "td" | "th" | "dt" | "dd" | "pre" | "option"
             | "section" | "article" | "nav" | "footer" | "blockquote" | "h1" | "h2" | "h3"
             | "h4" | "h5" | "h6" => self.source.text.push('\n'),
@@ -166,12 +206,8 @@ impl Reading {
         naming::each_target(name, attributes, |target, expected| {
             self.targets.push((target.to_owned(), expected))
         });
-        self.styles.extend(
-            get("style")
-                .filter(|style| style.contains('('))
-                .map(|style| decode_html_entities(style).into_owned()),
-        );
-        let Some((via, address)) = via.zip(get("href").or(get("xlink:href"))) else { return false };
+        self.styles.extend(get("style").filter(|style| style.contains('(')).map(str::to_owned));
+        let Some((via, address)) = via.zip(get("href").or(get("xlink:href"))) else { return };
         let described = get("aria-label").or(get("title")).or(get("alt")).unwrap_or_default();
         self.source.links.push(FoundLink {
             declared_type: get("type").unwrap_or_default().to_owned(),
@@ -179,12 +215,11 @@ impl Reading {
             text: tidy(described, MAX_LINK_TEXT_CHARS),
             ..FoundLink::bare(address, via)
         });
-        self.link_start = self.source.text.len();
-        name == "a"
+        self.link_start = (name == "a").then_some(self.source.text.len());
     }
 
     fn close_link(&mut self) {
-        let text = &self.source.text[self.link_start..];
+        let text = self.link_start.take().map_or("", |start| &self.source.text[start..]);
         if let Some(link) =
             self.source.links.last_mut().filter(|_| text.contains(char::is_alphanumeric))
         {
@@ -195,24 +230,19 @@ impl Reading {
         }
     }
 
-    fn add_text(&mut self, chunk: &TextChunk) {
-        if chunk.text_type() == TextType::Data {
-            self.source.traits.iter_mut().for_each(|traits| traits.add_text(chunk.as_str()));
-            return self.source.text.push_str(chunk.as_str());
-        }
-        self.raw.1 += chunk.as_str();
-        if chunk.last_in_text_node() {
-            let (name, text) = std::mem::take(&mut self.raw);
-            match name.as_str() {
-                "title" if !std::mem::replace(&mut self.has_title, true) => {
-                    self.source.title = tidy(&text, MAX_TITLE_CHARS)
-                }
-                "style" => self.styles.push(text),
-                "script" => {
-                    self.source.traits.iter_mut().for_each(|traits| traits.add_script(&text))
-                }
-                "noscript" | "noframes" => self.fallbacks += &text,
-                _ => {}
+    /// Takes the text that follows the start tag `name`, or an end tag if that is empty.
+    fn add_text(&mut self, name: &str, text: &str) {
+        match name {
+            "title" if !std::mem::replace(&mut self.has_title, true) => {
+                self.source.title = tidy(text, MAX_TITLE_CHARS)
+            }
+            "style" => self.styles.push(text.to_owned()),
+            "script" => self.source.traits.iter_mut().for_each(|traits| traits.add_script(text)),
+            "noscript" => self.fallbacks += text,
+            "title" | "noembed" | "iframe" | "textarea" => {}
+            _ => {
+                self.source.traits.iter_mut().for_each(|traits| traits.add_text(text));
+                self.source.text += text;
             }
         }
     }
@@ -222,17 +252,22 @@ impl Reading {
         // Browsers spell a query in the document's own encoding.
         let encode: url::EncodingOverride = Some(&|query| encoding.encode(query).0);
         let resolve = |base: &Url, target: &str| {
-            Url::options()
-                .base_url(Some(base))
-                .encoding_override(encode)
-                .parse(&decode_html_entities(target))
-                .ok()
+            Url::options().base_url(Some(base)).encoding_override(encode).parse(target).ok()
         };
         let base = base.and_then(|href| resolve(url, &href)).unwrap_or_else(|| url.clone());
         let is_placeholder = |target: &str| target.contains("{{") || target.contains("${");
+        // An index has thousands of links into a few pages.
+        let mut documents = HashMap::new();
         source.links.retain_mut(|link| {
-            let url = resolve(&base, &link.address).filter(|_| !is_placeholder(&link.address));
-            url.map(|url| link.address = url.into()).is_some()
+            let (document, fragment) =
+                link.address.split_at(link.address.find('#').unwrap_or(link.address.len()));
+            let resolved =
+                documents.entry(document.to_owned()).or_insert_with(|| resolve(&base, document));
+            let address = resolved
+                .as_ref()
+                .filter(|_| !is_placeholder(&link.address))
+                .map(|url| [url.as_str(), fragment].concat());
+            address.map(|address| link.address = address).is_some()
         });
         let is_file = |target: &str| {
             !target.trim().is_empty()
@@ -246,23 +281,16 @@ impl Reading {
             .filter_map(|(target, expected)| Some((resolve(&base, target)?, *expected)));
         source.named =
             in_markup.chain(styles.iter().flat_map(|css| read_css(css, &base))).collect();
-        source.refresh =
-            refresh.and_then(|content| refresh_target(&decode_html_entities(&content), &base));
-        source.text = paragraphs(&decode_html_entities(
-            &source.text[..source.text.floor_char_boundary(MAX_TEXT_BYTES)],
-        ));
+        source.refresh = refresh.and_then(|content| refresh_target(&content, &base));
+        source.text = paragraphs(&source.text[..source.text.floor_char_boundary(MAX_TEXT_BYTES)]);
         source
     }
 }
 
 fn tidy(text: &str, most: usize) -> String {
-    decode_html_entities(text)
-        .split_whitespace()
-        .flat_map(|word| word.chars().chain([' ']))
-        .take(most)
-        .collect::<String>()
-        .trim_end()
-        .to_owned()
+    let mut line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    line.truncate(line.char_indices().nth(most).map_or(line.len(), |(at, _)| at));
+    line
 }
 
 /// `text` without empty lines and indentation.
@@ -315,6 +343,10 @@ mod tests {
     fn a_query_keeps_the_encoding_of_its_page() {
         let source = read(b"<a href='\xe9?q=\xe9'>", "text/html; charset=latin1");
         assert_eq!(source.links[0].address, "https://example.org/a/%C3%A9?q=%E9");
+        assert_eq!(
+            read(b"<meta charset=latin1><a href='\xe9?q=\xe9'>", "text/html").links,
+            source.links
+        );
     }
 
     proptest! {

@@ -13,16 +13,9 @@ pub struct Traits {
     pub scripts: Vec<String>,
     /// Whether it embeds another document, which may have scripts of its own.
     pub has_frames: bool,
-    /// How many elements and words have been seen.
-    progress: u64,
+    /// A container with an id and nothing in it so far. One that stays so is a place for a script to fill.
+    vacancy: Option<u64>,
     is_in_inert_script: bool,
-}
-
-/// A container with an id, which is a place for a script to fill if it turns out to be empty.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    feature: u64,
-    progress: u64,
 }
 
 /// Numbers in a name tell instances apart, not kinds.
@@ -40,12 +33,12 @@ fn exact_feature(code: &str) -> u64 {
 }
 
 impl Traits {
-    pub(super) fn open(&mut self, tag: &str, attributes: &[(String, String)]) -> Option<Place> {
-        self.progress += 1;
+    pub(super) fn open(&mut self, tag: &str, attributes: &[(String, String)]) {
+        self.vacancy = None;
         self.features.insert(feature("<", tag));
         self.has_frames |= matches!(tag, "iframe" | "frame" | "object" | "embed");
         self.is_in_inert_script = false;
-        let mut place = None;
+
         for (name, value) in attributes {
             self.features.insert(feature("=", name));
             match (tag, name.as_str()) {
@@ -53,7 +46,7 @@ impl Traits {
                     .features
                     .extend(value.split_ascii_whitespace().map(|class| feature(".", class))),
                 ("div" | "section" | "main" | "aside" | "footer" | "ul" | "canvas", "id") => {
-                    place = Some(Place { feature: feature("#", value), progress: self.progress });
+                    self.vacancy = Some(feature("#", value));
                 }
                 ("script", "src") => self.scripts.push(value.clone()),
                 ("script", "type") => self.is_in_inert_script = value == "application/ld+json",
@@ -63,15 +56,14 @@ impl Traits {
                 _ => {}
             }
         }
-        place
     }
 
-    pub(super) fn close(&mut self, place: Place) {
-        self.features.extend((place.progress == self.progress).then_some(place.feature));
+    pub(super) fn close(&mut self) {
+        self.features.extend(self.vacancy.take());
     }
 
     pub(super) fn add_text(&mut self, text: &str) {
-        self.progress += u64::from(!text.trim().is_empty());
+        self.vacancy.take_if(|_| !text.trim().is_empty());
     }
 
     pub(super) fn add_script(&mut self, code: &str) {

@@ -190,8 +190,8 @@ impl Trial {
             _ => None,
         });
         self.commit(&lease, result)?;
-        let has_read_all = self.read_sitemaps(crawl_delay.unwrap_or_default().max(SITEMAP_SPACING))
-            .await?;
+        let has_read_all =
+            self.read_sitemaps(crawl_delay.unwrap_or_default().max(SITEMAP_SPACING)).await?;
         let mut verdicts = Vec::new();
         for url in others {
             verdicts.push(self.judge(&url, reach).await?);
@@ -280,13 +280,17 @@ impl Trial {
         let deadline = Instant::now() + SITEMAP_TIME;
         while let Some((lease, rules)) = self.frontier.next_sitemap()? {
             let visit = tokio::time::timeout_at(deadline.into(), async {
- tokio::time::sleep(if lease.role == Role::SitemapDirectory { Duration::ZERO } else { pause }).await;
- self.visit(&lease, &rules, RenderMode::Never).await
-});
+                tokio::time::sleep(if lease.role == Role::SitemapDirectory {
+                    Duration::ZERO
+                } else {
+                    pause
+                })
+                .await;
+                self.visit(&lease, &rules, RenderMode::Never).await
+            });
             let Ok(visited) = visit.await else { return Ok(false) };
             let (result, _) = visited?;
             self.commit(&lease, result)?;
-            
         }
         Ok(true)
     }

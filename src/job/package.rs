@@ -1,5 +1,7 @@
 //! Builds the WACZ file from the store and the finished WARC files.
 
+use std::io::{BufWriter, Write};
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
@@ -11,6 +13,17 @@ use crate::archive::{Package, Spool, WaczWriter};
 use crate::settings::Settings;
 use crate::store::Db;
 
+/// The page to open first: its depth, address and time.
+type MainPage = (u32, String, Timestamp);
+
+/// The files beside the WARC files.
+struct Lists {
+    index: Spool,
+    pages: Spool,
+    problems: Spool,
+    changes: Spool,
+}
+
 /// Returns the file's name, or nothing if there is no page to package. Fails once `hurry` fires.
 pub(super) fn write(
     db: &Db,
@@ -20,52 +33,39 @@ pub(super) fn write(
     crawl_name: &str,
     hurry: &CancellationToken,
 ) -> anyhow::Result<Option<String>> {
-    let spool = || Spool::new(folder.archive().into());
-    let [index, pages, problems, changes] = [(); 4].map(|()| spool());
-    add_line(&problems, &json!({ "format": "copal-problems", "version": 1 }))?;
-    add_line(&changes, &json!({ "format": "copal-changes", "version": 1 }))?;
-    db.changes()?.iter().try_for_each(|change| add_line(&changes, change))?;
-    let mut main_page: Option<(u32, String, Timestamp)> = None;
-    db.each_page(|row| {
-        if main_page.as_ref().is_none_or(|(depth, ..)| row.depth < *depth) {
-            main_page = Some((row.depth, row.url.clone(), row.ts));
-        }
-        if settings.obey_noindex && row.robots.iter().any(|mark| mark == "noindex") {
-            return add_line(
-                &problems,
-                &json!({ "url": row.url, "state": "captured", "reason": "noindex" }),
-            );
-        }
-        add_line(&pages, &row)
-    })?;
-    let Some((_, main_page_url, main_page_date)) = main_page else { return Ok(None) };
-    db.each_index_line(|line| Ok(index.append((line + "\n").as_bytes())?))?;
-
-    db.each_trouble(u64::MAX, |trouble| add_line(&problems, &trouble))?;
-
-    let package = Package {
-        name: beginning.slug.clone(),
-        title: settings.title.clone().unwrap_or_else(|| crawl_name.to_owned()),
-        description: settings.description.clone(),
-        operator: settings.operator.clone(),
-        crawl_name: crawl_name.to_owned(),
-        keywords: settings.tag.clone(),
-        created: Timestamp::from_second(beginning.started.as_second())?,
-        main_page_url,
-        main_page_date,
-    };
-    let name = file_name(beginning);
+    if db.counts()?.captured == 0 {
+        return Ok(None);
+    }
+    let [index, pages, problems, changes] = [(); 4].map(|()| Spool::new(folder.archive().into()));
+    let (lists, name, warcs) =
+        (Lists { index, pages, problems, changes }, file_name(beginning), db.warcs()?);
     folder.replace(&name, |file| {
         let mut wacz = WaczWriter::new(file);
-        for (warc, _) in db.warcs()? {
-            anyhow::ensure!(!hurry.is_cancelled(), "interrupted");
-            wacz.add_warc(&folder.archive(), &warc)?;
-        }
-        wacz.add_index(&index)?;
-        wacz.add_pages(&pages)?;
-        wacz.add_spool("reports/problems.jsonl", &problems)?;
-        wacz.add_spool("reports/changes.jsonl", &changes)?;
-        Ok(wacz.finish(&package)?)
+        let (_, main_page_url, main_page_date) = std::thread::scope(|threads| {
+            let copying = threads.spawn(|| {
+                warcs.iter().try_for_each(|(warc, _)| {
+                    anyhow::ensure!(!hurry.is_cancelled(), "interrupted");
+                    Ok(wacz.add_warc(&folder.archive(), warc)?)
+                })
+            });
+            let main_page = lists.fill(db, settings);
+            copying.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(main_page)
+        })?;
+        wacz.add_index(&lists.index)?;
+        wacz.add_pages(&lists.pages)?;
+        wacz.add_spool("reports/problems.jsonl", &lists.problems)?;
+        wacz.add_spool("reports/changes.jsonl", &lists.changes)?;
+        Ok(wacz.finish(&Package {
+            name: beginning.slug.clone(),
+            title: settings.title.clone().unwrap_or_else(|| crawl_name.to_owned()),
+            description: settings.description.clone(),
+            operator: settings.operator.clone(),
+            crawl_name: crawl_name.to_owned(),
+            keywords: settings.tag.clone(),
+            created: Timestamp::from_second(beginning.started.as_second())?,
+            main_page_url,
+            main_page_date,
+        })?)
     })?;
     Ok(Some(name))
 }
@@ -74,6 +74,35 @@ pub(super) fn file_name(beginning: &Beginning) -> String {
     format!("{}.wacz", beginning.slug)
 }
 
-fn add_line(spool: &Spool, row: &impl Serialize) -> anyhow::Result<()> {
-    Ok(spool.append((serde_json::to_string(row)? + "\n").as_bytes())?)
+impl Lists {
+    fn fill(&self, db: &Db, settings: &Settings) -> anyhow::Result<MainPage> {
+        let [mut index, mut pages, mut problems, mut changes] =
+            [&self.index, &self.pages, &self.problems, &self.changes]
+                .map(|spool| BufWriter::with_capacity(1 << 16, spool));
+        add_line(&mut changes, &json!({ "format": "copal-changes", "version": 1 }))?;
+        db.changes()?.iter().try_for_each(|change| add_line(&mut changes, change))?;
+        add_line(&mut problems, &json!({ "format": "copal-problems", "version": 1 }))?;
+        db.each_trouble(u64::MAX, |trouble| add_line(&mut problems, &trouble))?;
+        let mut main_page = None::<MainPage>;
+        db.each_page(|row| {
+            if main_page.as_ref().is_none_or(|(depth, ..)| row.depth < *depth) {
+                main_page = Some((row.depth, row.url.clone(), row.ts));
+            }
+            match settings.obey_noindex && row.robots.iter().any(|mark| mark == "noindex") {
+                true => add_line(
+                    &mut problems,
+                    &json!({ "url": row.url, "state": "captured", "reason": "noindex" }),
+                ),
+                false => add_line(&mut pages, &row),
+            }
+        })?;
+        db.each_index_line(|line| Ok(writeln!(index, "{line}")?))?;
+        [index, pages, problems, changes].iter_mut().try_for_each(Write::flush)?;
+        main_page.ok_or_else(|| anyhow::anyhow!("the store lists no page"))
+    }
+}
+
+fn add_line(out: &mut impl Write, row: &impl Serialize) -> anyhow::Result<()> {
+    serde_json::to_writer(&mut *out, row)?;
+    Ok(out.write_all(b"\n")?)
 }

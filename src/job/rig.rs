@@ -14,7 +14,7 @@ use crate::store::Store;
 use crate::visit::{RobotsCache, Visitor};
 
 /// How many pages are fetched at once without a browser.
-const DIRECT_VISITS: usize = 32;
+const DIRECT_VISITS: usize = 64;
 
 /// The Chrome that sites are told of when there is none to ask.
 const ASSUMED_CHROME: &str = "156";

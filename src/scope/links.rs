@@ -37,6 +37,14 @@ pub fn page_url(mut url: Url, keeps_fragments: bool) -> Option<Url> {
     Some(url)
 }
 
+/// An address without its fragment, unless that names a route.
+pub fn without_anchor(address: &str) -> &str {
+    address
+        .split_once('#')
+        .filter(|(_, fragment)| !fragment.starts_with(['/', '!']))
+        .map_or(address, |(document, _)| document)
+}
+
 /// The link that the crawl makes of `found`, unless it leads to no web page.
 pub fn link(found: FoundLink, keeps_fragments: bool) -> Option<Link> {
     let FoundLink { address, declared_type, text, via, nofollow } = found;

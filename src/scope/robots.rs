@@ -228,7 +228,9 @@ mod tests {
     #[test]
     #[ignore = "needs PUBLIC_DATA"]
     fn public_cases_pass_but_for_those_that_contradict_the_rfc() {
-        let lines = std::fs::read_to_string(std::env::var("PUBLIC_DATA").unwrap() + "/robots/cases.jsonl").unwrap();
+        let lines =
+            std::fs::read_to_string(std::env::var("PUBLIC_DATA").unwrap() + "/robots/cases.jsonl")
+                .unwrap();
         let mut differing = Vec::new();
         for line in lines.lines() {
             let case: serde_json::Value = serde_json::from_str(line).unwrap();

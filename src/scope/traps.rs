@@ -8,6 +8,8 @@ use url::{Position, Url};
 
 use super::{pattern, stable_hash};
 
+const MAX_TRAP_TEXT_BYTES: usize = 30_000;
+
 /// What URLs that one template makes have in common: the path without its numbers and ids, and the parameters' names.
 pub fn shape(url: &Url) -> String {
     static VARIABLE: LazyLock<Regex> =
@@ -48,15 +50,18 @@ pub fn has_runaway_path(url: &Url) -> bool {
 pub fn fingerprint(text: &str, url: &Url) -> i64 {
     static CALENDAR: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?x) ^( [0-5]?[0-9](st|nd|rd|th)? | (1[0-9]|2[0-9])[0-9][0-9] | [ap]m
+            r"(?xi) ^( [0-5]?[0-9](st|nd|rd|th)? | (1[0-9]|2[0-9])[0-9][0-9] | [ap]m
             | (jan|ene|gen|f[eé][bv]|m[aä]r|maart|a[pvb]r|ma[iyg]|mei|ju[nli]|giu|lug|a[ugo][gsû]|ago|se[pt]|o[ckut]t|nov|d[eéi][czs]
                |mon|tue|wed|thu|fri|sat|sun)[[:alpha:]éû]{0,6} )$",
         )
     });
-    let address = url.as_str().to_lowercase();
-    let text = text.to_lowercase();
+
+    // A page with this much to say is no empty month, and reading every word of it would cost as much as parsing it.
+    if text.len() > MAX_TRAP_TEXT_BYTES {
+        return stable_hash(text);
+    }
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let is_own_id = |word: &str| word.len() >= 16 && address.contains(word);
+    let is_own_id = |word: &str| word.len() >= 16 && url.as_str().contains(word);
     stable_hash(
         words.filter(|word| !is_own_id(word) && !CALENDAR.is_match(word)).collect::<String>(),
     )

@@ -179,7 +179,7 @@ pub struct Settings {
     /// Which pages are shown in Chromium.
     #[schemars(extend("x-group" = "Browser"))]
     pub render: RenderMode,
-    /// How many pages are worked on at once. By default, what the CPU and memory allow, or 32 without a browser.
+    /// How many pages are worked on at once. By default, what the CPU and memory allow, or 64 without a browser.
     pub tabs: Option<NonZeroU32>,
     /// The browser's language, such as `de-DE`. Several, as in `de,fr`, give one crawl each.
     #[schemars(extend("x-commas" = true))]

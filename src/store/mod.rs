@@ -44,7 +44,7 @@ impl Store {
         anyhow::ensure!(version <= FORMAT_VERSION, "its format, {version}, needs a newer copal");
         connection.set_prepared_statement_cache_capacity(96);
         connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; BEGIN",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -80000; BEGIN",
         )?;
         if version == 0 {
             connection.execute_batch(include_str!("schema.sql"))?;

@@ -26,6 +26,7 @@ CREATE INDEX hosts_with_work ON hosts (due) WHERE queued > 0;
 CREATE TABLE urls (
     id INTEGER PRIMARY KEY,
     url TEXT NOT NULL,
+    hash INTEGER NOT NULL, -- of the URL; an index of these is a fifth of the size
     is_sitemap INTEGER NOT NULL, -- one URL can be both a page and a sitemap
     role TEXT NOT NULL,
     host INTEGER NOT NULL,
@@ -43,9 +44,9 @@ CREATE TABLE urls (
     due INTEGER, -- when a waiting URL is queued again
     -- A sitemap is read once the pages of its depth have run out, so the queue stays short.
     rank INTEGER AS (iif(role = 'urgent', -1, 2 * depth + is_sitemap)),
-    tally TEXT AS (iif(is_sitemap AND state IN ('queued', 'leased', 'waiting'), 'sitemaps', state)),
-    UNIQUE (url, is_sitemap)
+    tally TEXT AS (iif(is_sitemap AND state IN ('queued', 'leased', 'waiting'), 'sitemaps', state))
 );
+CREATE INDEX urls_by_hash ON urls (hash);
 CREATE INDEX urls_queued ON urls (host, rank, id) WHERE state = 'queued';
 CREATE INDEX urls_waiting ON urls (due) WHERE state = 'waiting';
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::urls::key_of;
 use super::{Db, Result, from_json, parsed, to_json, unsigned};
 use crate::model::{Cookie, UrlId};
 use crate::scope::Root;
@@ -88,8 +89,8 @@ impl Db {
     pub fn is_seed(&self, url: &Url) -> Result<bool> {
         Ok(self
             .first(
-                "SELECT 1 FROM urls WHERE url = ? AND is_sitemap = 0 AND seed IS NULL",
-                [url.as_str()],
+                "SELECT 1 FROM urls WHERE hash = ? AND url = ? AND is_sitemap = 0 AND seed IS NULL",
+                key_of(url),
                 |_| Ok(()),
             )?
             .is_some())
@@ -147,8 +148,8 @@ impl Db {
     /// What became of the seed at `url`.
     pub fn seed_result(&self, url: &Url) -> Result<Option<SeedResult>> {
         static SQL: std::sync::LazyLock<String> =
-            std::sync::LazyLock::new(|| format!("{RESULTS} AND seed.url = ?"));
-        self.first(&SQL, [url.as_str()], read_result)
+            std::sync::LazyLock::new(|| format!("{RESULTS} AND seed.hash = ? AND seed.url = ?"));
+        self.first(&SQL, key_of(url), read_result)
     }
 
     /// What became of the first seeds.

@@ -22,16 +22,18 @@ pub struct Counts {
     /// URLs still to visit, those in progress included.
     pub queued: u64,
     /// Sitemaps still to read.
-#[serde(skip)]
-pub sitemaps: u64,
-/// Quota units used.
+    #[serde(skip)]
+    pub sitemaps: u64,
+    /// Quota units used.
     #[serde(skip)]
     pub quota: u64,
 }
 
 impl Counts {
-/// Whether nothing is left to visit or to read.
-pub fn is_drained(&self) -> bool { self.queued + self.sitemaps == 0 }
+    /// Whether nothing is left to visit or to read.
+    pub fn is_drained(&self) -> bool {
+        self.queued + self.sitemaps == 0
+    }
 }
 
 /// A URL that is missing from the archive, or is there with a flaw.
@@ -64,7 +66,8 @@ impl Db {
             failed: all["failed"],
             skipped: all["skipped"],
             queued: all["queued"] + all["leased"] + all["waiting"],
-            sitemaps: all["sitemaps"], quota: all["quota"],
+            sitemaps: all["sitemaps"],
+            quota: all["quota"],
         })
     }
 

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::{Db, Result, from_json, parsed, to_json};
 use crate::model::{Lease, Reach, Role, Skip, UrlId};
-use crate::scope::{Candidate, Refusal};
+use crate::scope::{Candidate, Refusal, stable_hash};
 
 /// Where a URL stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -76,6 +76,11 @@ impl Undecided {
     }
 }
 
+/// What a URL is looked up by.
+pub(super) fn key_of(url: &Url) -> (i64, &str) {
+    (stable_hash(url.as_str()), url.as_str())
+}
+
 /// Whether a verdict on a new sighting takes the place of the `earlier` one.
 fn supersedes(new: Option<Skip>, earlier: Skip) -> bool {
     // These say that one way to a URL is closed, so any verdict on another way says more.
@@ -94,9 +99,9 @@ impl Db {
     pub fn admit(&self, sighting: Sighting, refusal: Option<&Refusal>) -> Result<Admission> {
         let Sighting { candidate: Candidate { url, role, depth, hops }, from, forwards, reach } =
             sighting;
+        let hash = stable_hash(url.as_str());
         let known = self.first(
-            "SELECT id, state, depth, hops, reason, seed IS NULL FROM urls WHERE url = ? AND is_sitemap = ?",
-            (url.as_str(), role.is_sitemap()),
+            "SELECT id, state, depth, hops, reason, seed IS NULL FROM urls WHERE hash = ? AND url = ? AND is_sitemap = ?", (hash, url.as_str(), role.is_sitemap()),
             |row| Ok((row.get(0)?, parsed(row, 1)?, (row.get(2)?, row.get(3)?), parsed(row, 4).ok(), row.get::<_, bool>(5)?)),
         )?;
         let (seed, referrer) = from.unzip();
@@ -109,9 +114,9 @@ impl Db {
             (skip.map(<&str>::from), <&str>::from(reach), <&str>::from(role));
         let Some((id, was, (known_depth, known_hops), earlier, was_seed)) = known else {
             self.run(
-                "INSERT INTO urls (state, reason, detail, role, depth, hops, seed, referrer, forwards, reach, url, is_sitemap, host)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (state, reason, rule, role_name, depth, hops, seed, referrer, forwards, reach, url.as_str(), role.is_sitemap(), self.host_id(url)?),
+                "INSERT INTO urls (state, reason, detail, role, depth, hops, seed, referrer, forwards, reach, url, hash, is_sitemap, host)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (state, reason, rule, role_name, depth, hops, seed, referrer, forwards, reach, url.as_str(), hash, role.is_sitemap(), self.host_id(url)?),
             )?;
             return Ok(Admission {
                 id: self.0.last_insert_rowid(),
@@ -152,8 +157,8 @@ impl Db {
     /// The state of the page at `url`, if it is known.
     pub fn state_of(&self, url: &Url) -> Result<Option<State>> {
         self.first(
-            "SELECT state FROM urls WHERE url = ? AND is_sitemap = 0",
-            [url.as_str()],
+            "SELECT state FROM urls WHERE hash = ? AND url = ? AND is_sitemap = 0",
+            key_of(url),
             |row| parsed(row, 0),
         )
     }

@@ -11,6 +11,7 @@ use crate::browser::{Document, Findings, PoolError, Rendering};
 use crate::capture::Response;
 use crate::extract::{Source, read_html};
 use crate::model::{FoundLink, Gap, Problem, RenderReason, Via};
+use crate::scope::without_anchor;
 use crate::settings::RenderMode;
 
 /// How much of a document is read to find its links.
@@ -127,10 +128,7 @@ pub(super) fn extras(
     source: &Source,
     rendered: impl Iterator<Item = String>,
 ) -> HashSet<String> {
-    let document = |address: &str| match address.split_once('#') {
-        Some((document, fragment)) if !fragment.starts_with(['/', '!']) => document.to_owned(),
-        _ => address.to_owned(),
-    };
+    let document = |address: &str| without_anchor(address).to_owned();
     let links = source.links.iter().map(|link| link.address.as_str());
     let named = source
         .named

@@ -108,8 +108,10 @@ impl Visitor {
             is_disallowed: false,
             strain: Strain::default(),
         };
-        let outcome =
-            if lease.role.is_sitemap() { visit.fetch_sitemap().await } else { visit.run().await? };
+        let outcome = match lease.role.is_sitemap() {
+            true => visit.fetch_sitemap().await,
+            false => visit.run().await?,
+        };
         // By now the rules for the page's links are known too, so those need not be queued to be refused.
         let has_rules = match &outcome {
             Outcome::Captured(page) => {
@@ -158,7 +160,15 @@ impl Visit<'_> {
                         "a resource broke off while the page was using it",
                     )));
                 }
-                _ => break self.conclude(&response, examination).await,
+                _ if self.rules.is_list() => break self.conclude(&response, examination).await,
+                // The rules for its links are fetched beside the last of its resources.
+                _ => {
+                    break tokio::join!(
+                        self.conclude(&response, examination),
+                        self.visitor.robots.crawl_delay(&self.url, self.reach)
+                    )
+                    .0;
+                }
             }
         };
         // It is the page that was asked for that must be visited again, not the form or wall that it led to.

@@ -13,8 +13,8 @@ use crate::extract::{Expected, Listing, read_css};
 use crate::model::{AddressClass, FoundLink, Problem, Reach};
 use crate::scope::actions::changes_something;
 
-/// As many as a browser has under way on one host.
-const AT_ONCE: usize = 6;
+/// Over HTTP/1, only six of these go to one host at once.
+const AT_ONCE: usize = 16;
 const MAX_LISTING_BYTES: u64 = 32_000_000;
 const MAX_REDIRECTS: usize = 10;
 

@@ -12,7 +12,7 @@ use crate::capture::Response;
 use crate::extract::{read_pdf, refresh_target};
 use crate::model::{Failure, FoundLink, Gap, Link, Page, Problem, Resource, RobotsMark, Via};
 use crate::scope::traps::fingerprint;
-use crate::scope::{link, robots_marks};
+use crate::scope::{link, robots_marks, without_anchor};
 
 type Resources = BTreeMap<String, Resource>;
 
@@ -204,10 +204,17 @@ impl Visit<'_> {
         let (mut seen, keeps_fragments) = (HashSet::new(), self.keeps_fragments());
         // The ways to one URL differ only where a setting can tell them apart.
         let way = |via| if matches!(via, Via::Removed | Via::Source) { Via::Anchor } else { via };
-        found
-            .filter_map(|found| link(found, keeps_fragments))
-            .filter(|link| seen.insert((link.url.clone(), link.kind, way(link.via), link.nofollow)))
-            .collect()
+        let is_new = |found: &FoundLink| {
+            let address =
+                if keeps_fragments { &found.address } else { without_anchor(&found.address) };
+            seen.insert((
+                address.to_owned(),
+                found.declared_type.clone(),
+                way(found.via),
+                found.nofollow,
+            ))
+        };
+        found.filter(is_new).filter_map(|found| link(found, keeps_fragments)).collect()
     }
 
     async fn players_without_media(&self, findings: &Findings) -> Vec<Url> {

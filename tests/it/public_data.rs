@@ -42,7 +42,7 @@ fn sitemaps_give_their_entries() {
 
 #[test]
 #[ignore = "needs PUBLIC_DATA"]
-fn robots_files_give_their_verdicts_but_for_misspelt_keys() {
+fn robots_files_give_their_verdicts_but_for_those_that_go_beyond_the_rfc() {
     let (site, crawl, mut differing) = (Site::start(), Crawl::new(), Vec::new());
     site.leaves(&["/start"]);
     for (file, cells) in expectations("robots-crawler-commons") {
@@ -79,11 +79,14 @@ fn robots_files_give_their_verdicts_but_for_misspelt_keys() {
                 serde_json::from_str(&crawl.spawn(command).wait().expect(0).stdout).unwrap();
             for (verdict, place) in check["verdicts"].as_array().unwrap().iter().zip(0..) {
                 if verdict["admitted"] != (place < allowed.len()) {
-                    differing.push(format!("{agent} {}", verdict["url"].as_str().unwrap().replace(&site.url(""), "")));
+                    differing.push(format!(
+                        "{agent} {}",
+                        verdict["url"].as_str().unwrap().replace(&site.url(""), "")
+                    ));
                 }
             }
         }
     }
-    // RFC 9309, section 2.2, knows no such keys.
-    assert_eq!(differing, ["bot1 /desallow/", "bot1 /dissalow/", "bot3 /useg-agent/"]);
+    // RFC 9309 knows no such keys, and by its section 2.2.2 `Disallow: /*` is longer than `Allow: /`.
+    assert_eq!(differing, ["bot1 /desallow/", "bot1 /dissalow/", "bot3 /useg-agent/", "wget /"]);
 }
