@@ -48,7 +48,9 @@ steps.describe = () => {
     links: takeLinks(),
     forwards: [...forwards],
     refresh: metaRefresh(),
- robots: [...document.querySelectorAll("meta[name][content]")].map((meta) => `${meta.getAttribute("name")}: ${meta.getAttribute("content")?.replaceAll(":", "=")}`),
+    robots: [...document.querySelectorAll("meta[name][content]")].map(
+      (meta) => `${meta.getAttribute("name")}: ${meta.getAttribute("content")?.replaceAll(":", "=")}`,
+    ),
     earlyDestination,
     players: players(),
     consent: consentGiven,

@@ -1,6 +1,7 @@
 // Collects every link that ever existed in the frame.
 
-const LINK_SELECTOR = "a[*|href], area[href], link[rel~=next i], link[rel~=prev i], link[rel~=canonical i], link[rel~=alternate i]:not([rel~=stylesheet i], [rel~=icon i])";
+const LINK_SELECTOR =
+  "a[*|href], area[href], link[rel~=next i], link[rel~=prev i], link[rel~=canonical i], link[rel~=alternate i]:not([rel~=stylesheet i], [rel~=icon i])";
 /** Attributes in which scripts keep where a row or card leads. */
 const LINK_ATTRIBUTES = ["data-href", "data-url", "data-link", "data-permalink"];
 const MAX_LINK_TEXT_CHARS = 200;
@@ -63,12 +64,12 @@ function addLink(address, via, text, element) {
   // A page can have thousands of links into one other page.
   const key = OPTIONS.keepsFragments ? address : address.replace(/#(?![/!]).*/, "");
   const nofollow = Boolean(element?.matches("[rel~=nofollow i]"));
- // The crawl can follow one kind of link and not another.
- const kind = `${via} ${nofollow} ${key}`;
- const link = links.get(kind) ?? { address, declaredType: "", text: "", via, nofollow };
+  // The crawl can follow one kind of link and not another.
+  const kind = `${via} ${nofollow} ${key}`;
+  const link = links.get(kind) ?? { address, declaredType: "", text: "", via, nofollow };
   link.text ||= text();
   link.declaredType ||= element?.getAttribute("type") ?? "";
-links.set(kind, link);
+  links.set(kind, link);
 }
 
 /**
@@ -81,7 +82,10 @@ function noteLink(element, via, target = element.getAttribute("href") ?? element
   const isCurrent = element instanceof HTMLAnchorElement && target === element.getAttribute("href");
   addLink(
     isCurrent ? element.href : absolute(target),
-    declaredKind(element) ?? via, () => textOf(element), element);
+    declaredKind(element) ?? via,
+    () => textOf(element),
+    element,
+  );
 }
 
 /** @param {Element} element */

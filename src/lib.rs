@@ -6,6 +6,8 @@
 
 pub mod cli;
 
+mod browsertrix;
+
 pub mod job;
 
 mod crawl;

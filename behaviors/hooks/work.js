@@ -75,6 +75,26 @@ wrap(scope.ExtendableEvent?.prototype, "waitUntil", (original, self, args) => {
   return apply(original, self, args);
 });
 
+// A socket is at work until its first message, and again from a request until the next.
+if (scope.WebSocket) {
+  const awaitMessage = (/** @type {WebSocket} */ socket) => {
+    const end = begin();
+    for (const ending of ["message", "close"]) apply(listen, socket, [ending, end, { once: true }]);
+  };
+  wrap(
+    scope.WebSocket.prototype,
+    "send",
+    (original, self, args) => (apply(original, self, args), awaitMessage(self)),
+  );
+  scope.WebSocket = scope.WebSocket.prototype.constructor = new NativeProxy(scope.WebSocket, {
+    construct(target, args, subclass) {
+      const socket = construct(target, args, subclass);
+      awaitMessage(socket);
+      return socket;
+    },
+  });
+}
+
 // Frameworks render in slices that they schedule by message, and show nothing until the last.
 for (const owner of [scope, scope.MessagePort?.prototype, scope.Worker?.prototype]) {
   wrap(owner, "postMessage", (original, self, args) => {

@@ -36,8 +36,8 @@ pub struct Exchange {
     pub date: Timestamp,
     /// Why the body is not whole, if it is not.
     pub truncated: Option<TruncatedType>,
-    /// The address that answered.
-    pub address: IpAddr,
+    /// The address that answered, unless only a proxy knew it.
+    pub address: Option<IpAddr>,
     /// Further fields for the response record.
     pub fields: Vec<(&'static str, String)>,
     /// The page that asked.
@@ -103,7 +103,10 @@ impl Exchange {
         let (members, nothing) = (self.body.sibling(), self.body.sibling());
         let kind = if original.is_some() { RecordType::Revisit } else { RecordType::Response };
         let mut response = self.header(kind, "response");
-        response.add("WARC-IP-Address", self.address).add("WARC-Payload-Digest", &digest);
+        if let Some(address) = self.address {
+            response.add("WARC-IP-Address", address);
+        }
+        response.add("WARC-Payload-Digest", &digest);
         for (name, value) in &self.fields {
             response.add(name, value);
         }

@@ -69,7 +69,7 @@ fn field(name: &str, value: &str) -> String {
 /// Writes the record that opens the file `filename`. `scratch` must be empty.
 pub fn warcinfo_record(
     filename: &str,
-    fields: &[(&str, String)],
+    fields: &[(String, String)],
     scratch: &Spool,
 ) -> io::Result<Vec<u8>> {
     let mut block = field("format", "WARC File Format 1.1");

@@ -54,7 +54,7 @@ pub struct Scripts {
 
 impl Scripts {
     pub fn new(settings: &Settings, login: Option<&Login>) -> Self {
-        let is_logged_in = login.is_some();
+        let is_logged_in = settings.is_logged_in();
         let consent = match settings.consent {
             // An account would remember the answer.
             ConsentChoice::Auto if is_logged_in => ConsentChoice::Reject,

@@ -34,7 +34,7 @@ pub struct Entry {
     head: String,
     date: Timestamp,
     /// Who sent it. The guard judges a hit as it would a connection.
-    pub address: IpAddr,
+    pub address: Option<IpAddr>,
     class: AddressClass,
     /// The payload's digest.
     pub digest: String,

@@ -70,6 +70,49 @@ impl Jar {
     }
 }
 
+/// The cookies of a `cookies.txt` file that have not expired. An error names the line, but not its text.
+pub fn read_cookies_txt(text: &str) -> anyhow::Result<Vec<Cookie>> {
+    let mut cookies = Vec::new();
+    for (line, number) in text.replace("\r\n", "\n").split(['\r', '\n']).zip(1..) {
+        let line = line.trim_start();
+        let (http_only, line) =
+            line.strip_prefix("#HttpOnly_").map_or((false, line), |rest| (true, rest));
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        // Editors turn tabs into spaces.
+        let fields: Vec<_> = if line.contains('\t') {
+            line.split('\t').collect()
+        } else {
+            line.split_whitespace().collect()
+        };
+        let bad_line = || {
+            anyhow::anyhow!("line {number} does not have the 7 fields of the cookies.txt format")
+        };
+        let [domain, has_subdomains, path, secure, expires, name, value @ ..] = &fields[..] else {
+            return Err(bad_line());
+        };
+        let expires: f64 =
+            if expires.is_empty() { 0.0 } else { expires.parse().map_err(|_| bad_line())? };
+        let (is_set, host) = (
+            |flag: &str| flag.eq_ignore_ascii_case("true"),
+            domain.trim_start_matches('.').to_lowercase(),
+        );
+        if expires <= 0.0 || expires > jiff::Timestamp::now().as_second() as f64 {
+            cookies.push(Cookie {
+                name: (*name).to_owned(),
+                value: value.join(" ").trim_end().to_owned(),
+                domain: if is_set(has_subdomains) { format!(".{host}") } else { host },
+                path: (*path).to_owned(),
+                secure: is_set(secure),
+                http_only,
+                same_site: None,
+            });
+        }
+    }
+    Ok(cookies)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

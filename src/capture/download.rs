@@ -54,7 +54,7 @@ pub struct Limits {
 }
 
 /// Copies the body into `writer`, and finishes that only if the body is whole.
-pub async fn download(
+pub(super) async fn download(
     source: &mut Source<'_>,
     mut writer: BodyWriter,
     limits: &Limits,

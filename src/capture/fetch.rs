@@ -108,9 +108,6 @@ impl Fetch {
     /// Returns the payload's digest once it has a whole record.
     async fn obtain(&mut self) -> Result<String, Problem> {
         let recorder = self.recorder.clone();
-        if self.request.headers.get("upgrade").is_some() {
-            return Err(Problem::new(Failure::Unsupported, "WebSockets are not carried"));
-        }
         if self.purpose != Purpose::Page {
             recorder.blocking.check_request(&self.request)?;
         }
@@ -123,14 +120,13 @@ impl Fetch {
             }
             Lookup::Miss => None,
         };
-        let is_secret = recorder.is_logging_in
-            || recorder.login.as_ref().is_some_and(|login| login.is_carried_by(&self.request));
         let traffic = self.traffic.clone();
         let asker = Asker {
             client: &recorder.client,
             lanes: &traffic.lanes,
             patience: self.patience(),
-            is_secret,
+            is_secret: recorder.is_secret(&self.request),
+            account: recorder.credentials.account_for(&self.request.url),
         };
         let may_retry = self.request.method == Method::GET;
         let mut pauses = (0..if may_retry { recorder.settings.retries } else { 0 })
@@ -174,9 +170,7 @@ impl Fetch {
 
     async fn serve_cached(&mut self, entry: Entry) -> Result<String, Problem> {
         self.lead = None;
-        let (url, reach) = (&self.request.url, self.request.reach);
-        let address = (entry.address, url.port_or_known_default().unwrap_or_default()).into();
-        self.recorder.client.guard().check(url.host_str().unwrap_or_default(), address, reach)?;
+        self.recorder.client.guard().check_answer(&self.request, entry.address)?;
         let (response, read) = self.recorder.cache.open(&entry);
         self.note(&response.head);
         read.await?;
@@ -236,23 +230,15 @@ impl Fetch {
             return outcome.map(|()| String::new());
         }
         let sent = Request { headers: sent, ..self.request.clone() };
-        let mut head = response.head.clone();
-        if let Some(login) = &recorder.login {
-            head.headers = login.redact_headers(&head.headers);
-            if login.is_echoed_in(sent.url.as_str().as_bytes()) {
-                recorder.warn_once(sent.authority(), format_args!("is asked for URLs that hold a secret of the login, and those are archived as they are"));
-            }
-        }
-        let exchange = Exchange {
-            fields: recorder.connection_fields(&self.request, &peer),
-            request: recorder.redacted(&sent).into_owned(),
-            head,
-            body: response.body.spool.clone(),
+        let exchange = recorder.exchange(
+            sent,
+            response.head.clone(),
+            response.body.spool.clone(),
+            &peer,
             date,
-            truncated,
-            address: peer.address,
-            page_id: self.traffic.page_id.clone(),
-        };
+            &self.traffic,
+        );
+        let exchange = Exchange { truncated, ..exchange };
         let stored = recorder.ledger.record(exchange).await?;
         let digest = stored.digest.clone();
         self.traffic.mark(|marks| marks.bytes += stored.length);

@@ -38,7 +38,11 @@ impl Identity {
             env!("CARGO_PKG_VERSION"),
         );
         Self {
-            user_agent: settings.user_agent.clone().unwrap_or(stock),
+            user_agent: settings
+                .user_agent
+                .as_deref()
+                .unwrap_or("{default}")
+                .replace("{default}", &stock),
             brands: vec![("Chromium", major_version.to_owned()), ("Not_A Brand", "24".to_owned())],
             platform: if screen.touch { "Android" } else { "Linux" },
             screen,

@@ -26,7 +26,7 @@ pub struct Ledger {
     store: Arc<Store>,
     folder: Arc<Path>,
     prefix: String,
-    warcinfo: Vec<(&'static str, String)>,
+    warcinfo: Vec<(String, String)>,
     rotate_at: u64,
     file: Mutex<Files>,
     bytes: AtomicU64,
@@ -67,7 +67,7 @@ impl Ledger {
         store: Arc<Store>,
         folder: &Path,
         prefix: String,
-        warcinfo: Vec<(&'static str, String)>,
+        warcinfo: Vec<(String, String)>,
         rotate_at: u64,
     ) -> anyhow::Result<Self> {
         let earlier = store.lock().warcs()?;

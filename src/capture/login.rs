@@ -1,8 +1,9 @@
-//! A browser profile, and the keeping of its secrets out of everything that is written.
+//! A browser profile, and the session that it holds.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
+use std::collections::BTreeMap;
+use std::io::{BufRead, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
@@ -10,12 +11,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::model::{Cookie, Headers, Request};
-
-const REDACTED: &str = "REDACTED";
-
-/// Shorter values are flags and names, which occur in too many other places to be replaced.
-const MIN_TOKEN_CHARS: usize = 16;
+use super::Secrets;
+use crate::model::{Cookie, Request};
 
 /// An origin's web storage.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,9 +47,13 @@ impl BrowserProfile {
     /// Reads the file at `path`.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         let read = || {
-            let value: serde_json::Value = serde_json::from_slice(&std::fs::read(path)?)
-                .ok()
-                .context("`copal login` did not write this")?;
+            let mut file = std::io::BufReader::new(std::fs::File::open(path)?);
+            if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+                let (cookies, storage) = super::profile_folder::read(file)?;
+                return Self::of_unknown_login(cookies, storage);
+            }
+            let value: serde_json::Value =
+                serde_json::from_reader(file).ok().context("`copal login` did not write this")?;
             ensure!(
                 value["version"].as_u64() <= Some(Self::VERSION.into()),
                 "it needs a newer copal"
@@ -60,6 +61,27 @@ impl BrowserProfile {
             serde_json::from_value(value).ok().context("`copal login` did not write this")
         };
         read().with_context(|| format!("cannot use the browser profile {}", path.display()))
+    }
+
+    /// A session that another tool saved, which does not say where it began.
+    pub(super) fn of_unknown_login(
+        cookies: Vec<Cookie>,
+        storage: BTreeMap<String, Storage>,
+    ) -> anyhow::Result<Self> {
+        // A session's own cookie is hidden from scripts, and a tracker's is not.
+        let likeliest = cookies.iter().min_by_key(|cookie| !cookie.http_only);
+        let site = likeliest
+            .map(|cookie| format!("https://{}/", cookie.domain.trim_start_matches('.')))
+            .or(storage.keys().next().cloned());
+        let login_url = site.context("it holds no cookie that is still valid")?.parse()?;
+        Ok(Self {
+            version: Self::VERSION,
+            saved: Timestamp::now(),
+            login_url,
+            check_url: None,
+            cookies,
+            storage,
+        })
     }
 
     /// Replaces the file at `path` with one that only its owner can read.
@@ -81,16 +103,14 @@ impl BrowserProfile {
 }
 
 /// The session that a crawl's visits share.
-#[derive(Debug)]
 pub struct Login {
     profile: Mutex<BrowserProfile>,
-    tokens: Mutex<BTreeSet<String>>,
+    secrets: Arc<Secrets>,
 }
 
 impl Login {
     /// Takes up the session in `profile`.
-    pub fn new(profile: BrowserProfile) -> Self {
-        let login = Self { profile: profile.clone().into(), tokens: Mutex::default() };
+    pub fn new(profile: BrowserProfile, secrets: Arc<Secrets>) -> Self {
         let stored = profile
             .storage
             .values()
@@ -100,19 +120,8 @@ impl Login {
             .iter()
             .map(|cookie| &cookie.value)
             .chain(stored)
-            .for_each(|value| login.learn(value));
-        login
-    }
-
-    /// A stored value is often JSON with a token somewhere in it.
-    fn learn(&self, value: &str) {
-        let words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"._-+/=%~".contains(c));
-        let is_token = |word: &&str| {
-            word.len() >= MIN_TOKEN_CHARS
-                && word.contains(|c: char| c.is_ascii_digit())
-                && !word.starts_with('/')
-        };
-        self.tokens.lock().extend(words.filter(is_token).map(str::to_owned));
+            .for_each(|value| secrets.add_tokens_in(value));
+        Self { profile: profile.into(), secrets }
     }
 
     /// The profile as it stands now.
@@ -137,17 +146,9 @@ impl Login {
             cookies.retain(|held| !is_same(held, cookie));
             cookies.push(cookie.clone());
             if cookie.http_only {
-                self.learn(&cookie.value);
+                self.secrets.add_tokens_in(&cookie.value);
             }
         }
-    }
-
-    /// Whether `bytes` hold one of the session's tokens.
-    pub fn is_echoed_in(&self, bytes: &[u8]) -> bool {
-        self.tokens
-            .lock()
-            .iter()
-            .any(|token| memchr::memmem::find(bytes, token.as_bytes()).is_some())
     }
 
     /// Whether `request` would give the session to whoever answers it.
@@ -159,55 +160,6 @@ impl Login {
             .cookies
             .iter()
             .any(|cookie| host.ends_with(cookie.domain.trim_start_matches('.')));
-        (is_ours && request.headers.get("cookie").is_some())
-            || self.is_echoed_in(&[&request.headers.serialize(""), &request.body[..]].concat())
-    }
-
-    fn without_tokens(&self, bytes: &[u8]) -> Vec<u8> {
-        let mut bytes = bytes.to_vec();
-        for token in self.tokens.lock().iter() {
-            // The length stays, so that `Content-Length` still holds.
-            for at in memchr::memmem::find_iter(&bytes, token).collect::<Vec<_>>() {
-                bytes[at..at + token.len()]
-                    .copy_from_slice(format!("{REDACTED:_<0$}", token.len()).as_bytes());
-            }
-        }
-        bytes
-    }
-
-    /// The headers as they may be written down.
-    pub(super) fn redact_headers(&self, headers: &Headers) -> Headers {
-        let blank = |pair: &str| {
-            format!("{}={REDACTED}", pair.split_once('=').map_or("", |(name, _)| name))
-        };
-        let mut redacted = Headers::default();
-        for (name, value) in headers.iter() {
-            let text = String::from_utf8_lossy(value);
-            let (first, attributes) = text.split_at(text.find(';').unwrap_or(text.len()));
-            redacted.push(
-                name,
-                match name.to_ascii_lowercase().as_str() {
-                    "cookie" => text.split(';').map(blank).collect::<Vec<_>>().join(";").into(),
-                    "set-cookie" => (blank(first) + attributes).into(),
-                    name if ["authorization", "token", "secret", "api-key", "csrf", "session"]
-                        .iter()
-                        .any(|part| name.contains(part)) =>
-                    {
-                        REDACTED.into()
-                    }
-                    _ => self.without_tokens(value),
-                },
-            );
-        }
-        redacted
-    }
-
-    /// The request as it may be written down.
-    pub(super) fn redact(&self, request: &Request) -> Request {
-        Request {
-            headers: self.redact_headers(&request.headers),
-            body: self.without_tokens(&request.body).into(),
-            ..request.clone()
-        }
+        is_ours && request.headers.get("cookie").is_some()
     }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::Method;
 
+use super::credentials::Account;
 use crate::model::{Failure, Problem, Request, ResponseHead};
 use crate::net::{Client, Lanes, Reply};
 
 /// A reply's body, continued by further requests if need be.
-pub struct Source<'a> {
+pub(super) struct Source<'a> {
     reply: Reply,
     rest: Option<Rest<'a>>,
     received: u64,
@@ -24,15 +25,23 @@ struct Rest<'a> {
 
 /// What sending a request takes.
 #[derive(Clone, Copy)]
-pub struct Asker<'a> {
+pub(super) struct Asker<'a> {
     pub client: &'a Client,
     pub lanes: &'a Lanes,
     pub patience: Duration,
     pub is_secret: bool,
+    pub account: Option<&'a Account>,
 }
 
 impl Asker<'_> {
     pub async fn send(&self, request: &Request) -> Result<Reply, Problem> {
+        match self.account {
+            Some(account) => Box::pin(account.send(*self, request)).await,
+            None => self.send_once(request).await,
+        }
+    }
+
+    pub async fn send_once(&self, request: &Request) -> Result<Reply, Problem> {
         self.client.send(request, self.lanes, self.patience, self.is_secret).await
     }
 }

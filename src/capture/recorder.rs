@@ -4,17 +4,23 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use anyhow::Context;
 use jiff::Timestamp;
 use quick_cache::sync::Cache as BoundedMap;
 
 use super::body::Body;
 use super::cache::Cache;
+use super::cookies::read_cookies_txt;
+use super::credentials::Credentials;
 use super::fetch::Fetch;
-use super::{Blocking, Identity, Ledger, Login, Traffic};
-use crate::archive;
+use super::{Blocking, BrowserProfile, Identity, Ledger, Login, Secrets, Traffic};
+use crate::archive::{self, Exchange, Spool};
 use crate::model::{AddressClass, Failure, Problem, Request, ResponseHead};
 use crate::net::{Client, Peer};
 use crate::settings::Settings;
+
+/// How much of a body is searched for secrets.
+const MAX_CHECKED_BYTES: u64 = 8_000_000;
 
 /// Who is asking, which decides how patient the recorder is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,10 +59,53 @@ impl Response {
 
     /// Up to `most` bytes of the body, with content codings undone. A damaged coding ends it early.
     pub fn content(&self, most: u64) -> Vec<u8> {
-        let mut content = Vec::new();
-        let _: io::Result<_> =
-            self.reader().and_then(|decoder| decoder.take(most).read_to_end(&mut content));
-        content
+        decoded(&self.head, &self.body.spool, most)
+    }
+}
+
+fn decoded(head: &ResponseHead, body: &Spool, most: u64) -> Vec<u8> {
+    let mut content = Vec::new();
+    let decoder = archive::decoder(&head.headers, body.reader());
+    let _: io::Result<_> = decoder.and_then(|decoder| decoder.take(most).read_to_end(&mut content));
+    content
+}
+
+/// What a crawl needs to reach its sites and be let in, read before anything starts.
+pub struct Keys {
+    client: Client,
+    credentials: Credentials,
+    login: Option<Login>,
+    secrets: Arc<Secrets>,
+}
+
+impl Keys {
+    /// Reads the files and variables that `settings` name.
+    pub fn gather(settings: &Settings) -> anyhow::Result<Self> {
+        let (secrets, mut profile) = (
+            Arc::new(Secrets::default()),
+            settings.browser_profile.as_deref().map(BrowserProfile::load).transpose()?,
+        );
+        if let Some(path) = &settings.cookie_file {
+            let read = || {
+                BrowserProfile::of_unknown_login(
+                    read_cookies_txt(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)?,
+                    Default::default(),
+                )
+            };
+            let imported =
+                read().with_context(|| format!("cannot use the cookie file {}", path.display()))?;
+            match &mut profile {
+                Some(profile) => profile.cookies.extend(imported.cookies),
+                None => profile = Some(imported),
+            }
+        }
+        let login = profile.map(|profile| Login::new(profile, secrets.clone()));
+        Ok(Self {
+            client: Client::new(settings)?,
+            credentials: Credentials::new(settings, &secrets)?,
+            login,
+            secrets,
+        })
     }
 }
 
@@ -68,6 +117,9 @@ pub struct Recorder {
     pub identity: Identity,
     /// The session, if the crawl has one.
     pub login: Option<Login>,
+    /// What must not be written down, if anything.
+    secrets: Option<Arc<Secrets>>,
+    pub(super) credentials: Credentials,
     /// Whether someone is logging in, so that any request may hold a password and none is recorded.
     pub(super) is_logging_in: bool,
     pub(super) client: Client,
@@ -83,16 +135,21 @@ impl Recorder {
         ledger: Arc<Ledger>,
         identity: Identity,
         blocking: Blocking,
-        login: Option<Login>,
+        keys: Keys,
         settings: Arc<Settings>,
     ) -> Self {
-        let (client, cache) = (Client::new(&settings), Cache::new(ledger.clone()));
+        let (Keys { client, credentials, login, secrets }, cache) =
+            (keys, Cache::new(ledger.clone()));
+        let secrets =
+            Some(secrets).filter(|_| settings.is_logged_in() || !settings.header.is_empty());
         Self {
             ledger,
             identity,
             login,
+            secrets,
             is_logging_in: false,
             client,
+            credentials,
             cache,
             blocking,
             settings,
@@ -105,11 +162,39 @@ impl Recorder {
         Self { is_logging_in: true, ..self }
     }
 
+    /// The first failure of an upstream proxy.
+    pub fn proxy_fault(&self) -> Option<&str> {
+        self.client.proxy_fault()
+    }
+
     /// A request as it may be written to the archive or the cache.
     pub(super) fn redacted<'a>(&self, request: &'a Request) -> Cow<'a, Request> {
-        self.login
+        self.secrets
             .as_ref()
-            .map_or(Cow::Borrowed(request), |login| Cow::Owned(login.redact(request)))
+            .map_or(Cow::Borrowed(request), |secrets| Cow::Owned(secrets.redact(request)))
+    }
+
+    /// Whether `request` would give a secret to whoever answers it.
+    pub(super) fn is_secret(&self, request: &Request) -> bool {
+        let holds_one = |secrets: &Arc<Secrets>| {
+            secrets.is_echoed_in(&[&request.headers.serialize(""), &request.body[..]].concat())
+        };
+        self.is_logging_in
+            || self.credentials.apply_to(&request.url)
+            || self.login.as_ref().is_some_and(|login| login.is_carried_by(request))
+            || self.secrets.as_ref().is_some_and(holds_one)
+    }
+
+    /// Makes a request the crawl's, whoever made it.
+    pub(super) fn prepare(&self, request: &mut Request) {
+        request.url.set_fragment(None);
+        request.headers.set("user-agent", self.identity.user_agent.as_str());
+        // A 304 for a copy that only the browser has would leave nothing to replay.
+        request.headers.remove(&["if-none-match", "if-modified-since", "if-range"]);
+        if !self.settings.cookies {
+            request.headers.remove(&["cookie"]);
+        }
+        self.credentials.add_headers(request);
     }
 
     /// Starts a request as part of `traffic`. It is recorded even if the caller stops waiting.
@@ -119,15 +204,52 @@ impl Recorder {
         purpose: Purpose,
         traffic: &Arc<Traffic>,
     ) -> Result<Response, Problem> {
-        request.url.set_fragment(None);
-        request.headers.set("user-agent", self.identity.user_agent.as_str());
-        // A 304 for a copy that only the browser has would leave nothing to replay.
-        request.headers.remove(&["if-none-match", "if-modified-since", "if-range"]);
-        if !self.settings.cookies {
-            request.headers.remove(&["cookie"]);
-        }
+        self.prepare(&mut request);
         let answered = Fetch::start(self.clone(), traffic, request, purpose);
         answered.await.unwrap_or_else(|_| Err(Problem::new(Failure::Stopped, "the visit ended")))
+    }
+
+    /// What was `sent` and answered, as it may be written down.
+    pub(super) fn exchange(
+        &self,
+        sent: Request,
+        mut head: ResponseHead,
+        body: Arc<Spool>,
+        peer: &Peer,
+        date: Timestamp,
+        traffic: &Traffic,
+    ) -> Exchange {
+        if let Some(secrets) = &self.secrets {
+            head.headers = secrets.redact_headers(&head.headers);
+            if secrets.is_echoed_in(sent.url.as_str().as_bytes()) {
+                self.warn_once(sent.authority(), format_args!("is asked for URLs that hold a secret of the login, and those are archived as they are"));
+            }
+            let is_text = head.headers.mime().is_none_or(|mime| {
+                mime.starts_with("text/")
+                    || mime.ends_with("json")
+                    || mime.ends_with("xml")
+                    || mime.ends_with("script")
+            });
+            if is_text && secrets.is_echoed_in(&decoded(&head, &body, MAX_CHECKED_BYTES)) {
+                let path = &sent.url[..url::Position::AfterPath];
+                self.warn_once(
+                    path,
+                    format_args!(
+                        "repeats a secret of the login in its body, which is archived as it is"
+                    ),
+                );
+            }
+        }
+        Exchange {
+            fields: self.connection_fields(&sent, peer),
+            request: self.redacted(&sent).into_owned(),
+            head,
+            body,
+            date,
+            truncated: None,
+            address: peer.address,
+            page_id: traffic.page_id.clone(),
+        }
     }
 
     pub(super) fn warn_once(&self, host: &str, about: std::fmt::Arguments) {
@@ -139,11 +261,7 @@ impl Recorder {
     }
 
     /// What the response record says of the connection.
-    pub(super) fn connection_fields(
-        &self,
-        request: &Request,
-        peer: &Peer,
-    ) -> Vec<(&'static str, String)> {
+    fn connection_fields(&self, request: &Request, peer: &Peer) -> Vec<(&'static str, String)> {
         let mut fields = Vec::from_iter(peer.is_http2.then(|| ("WARC-Protocol", "h2".to_owned())));
         let Some(session) = &peer.tls else { return fields };
         fields.push(("WARC-Protocol", session.protocol.to_owned()));

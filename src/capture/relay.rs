@@ -11,6 +11,7 @@ use http::{Method, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
+use hyper::upgrade::OnUpgrade;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
@@ -92,7 +93,7 @@ pub(super) struct Relay {
     /// Files that the browser reads in ranges. Replay needs each whole, so they are fetched so, once.
     ranged: Mutex<HashMap<Url, WholeFile>>,
     worker_origins: Mutex<BTreeSet<String>>,
-    pub access: Mutex<Access>,
+    pub access: Arc<Mutex<Access>>,
 }
 
 /// Chromium escapes a few characters that we do not, and turns some hosts to `https` unasked.
@@ -121,7 +122,7 @@ impl Relay {
             document: document.into(),
             ranged: Mutex::default(),
             worker_origins: Mutex::default(),
-            access: Access::Full.into(),
+            access: Arc::new(Access::Full.into()),
         }
     }
 
@@ -129,8 +130,18 @@ impl Relay {
         self.worker_origins.lock().iter().cloned().collect()
     }
 
-    pub async fn answer(&self, incoming: http::Request<Incoming>, origin: &str) -> Answer {
-        let answer = async { self.fetch(self.read_request(incoming, origin).await?).await };
+    pub async fn answer(&self, mut incoming: http::Request<Incoming>, origin: &str) -> Answer {
+        let socket = incoming
+            .headers()
+            .contains_key("sec-websocket-key")
+            .then(|| hyper::upgrade::on(&mut incoming));
+        let answer = async {
+            let request = self.read_request(incoming, origin).await?;
+            match socket {
+                Some(browser) => self.open_socket(request, browser).await,
+                None => self.fetch(request).await,
+            }
+        };
         answer.await.unwrap_or_else(|problem| {
             tracing::debug!(origin, "a request failed: {problem}");
             empty_answer(StatusCode::BAD_GATEWAY)
@@ -171,6 +182,21 @@ impl Relay {
             headers.set("content-length", body.len().to_string());
         }
         Ok(Request { method: parts.method, url, headers, body, reach: self.reach })
+    }
+
+    async fn open_socket(&self, request: Request, browser: OnUpgrade) -> Result<Answer, Problem> {
+        let access = self.access.clone();
+        let may_send = move || *access.lock() == Access::Full;
+        if !may_send() {
+            return Err(Problem::new(
+                Failure::ChangesSomething,
+                "a press must not change the site",
+            ));
+        }
+        let head = self.recorder.open_socket(request, browser, &self.traffic, may_send).await?;
+        let mut answer = empty_answer(StatusCode::SWITCHING_PROTOCOLS);
+        *answer.headers_mut() = head.headers.to_map();
+        Ok(answer)
     }
 
     async fn fetch(&self, mut request: Request) -> Result<Answer, Problem> {

@@ -50,6 +50,8 @@ pub struct Marks {
     pub has_new_resources: bool,
     /// Whether the page saw a body break off, even if the archive has it whole by now.
     pub saw_cut: bool,
+    /// Whether it opened a WebSocket.
+    pub has_socket: bool,
     /// The size of the records that were written.
     pub bytes: u64,
 }

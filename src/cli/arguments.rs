@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::settings::{Kind, Layer, Mistakes, Setting, Settings, catalog};
 
-const LOGIN_SETTINGS: [&str; 8] = [
+const LOGIN_SETTINGS: [&str; 14] = [
     "language",
     "device",
     "user_agent",
@@ -15,7 +15,20 @@ const LOGIN_SETTINGS: [&str; 8] = [
     "trust_certificate",
     "resolve",
     "allow_address",
+    "header",
+    "auth",
+    "proxy",
+    "ca_file",
+    "client_certificate",
+    "client_key",
 ];
+
+/// What `resume` takes again, since the crawl folder holds no secrets and a session can end.
+const RESUME_SETTINGS: [&str; 5] = ["browser_profile", "cookie_file", "header", "auth", "proxy"];
+
+fn flags_of(keys: &[&str]) -> impl Iterator<Item = Arg> {
+    catalog().iter().filter(|setting| keys.contains(&setting.key.as_str())).filter_map(flag)
+}
 
 pub fn command() -> Command {
     let json = |help| Arg::new("json").long("json").action(ArgAction::SetTrue).help(help);
@@ -58,7 +71,7 @@ pub fn command() -> Command {
         on_folder("status", "Show how a crawl is doing").arg(json("Print it as JSON.")),
         on_folder("pause", "Start no new page until `resume`"),
         on_folder("resume", "Continue a crawl that was paused, stopped or killed")
-            .arg(path("browser_profile", "FILE").long("browser-profile").help("A new session, if the old one has ended."))
+            .args(flags_of(&RESUME_SETTINGS))
             .arg(summary_as_json.clone()),
         on_folder("stop", "Finish a crawl early, and package what it has").arg(summary_as_json.clone()),
         on_folder("cancel", "End a crawl at once, without a WACZ file").arg(summary_as_json),
@@ -67,7 +80,7 @@ pub fn command() -> Command {
             .after_help(format!("Keys: {live}")),
         on_folder("add", "Have a crawl visit these URLs next").arg(words("words", "URL", "No rule keeps them out.").required(true)),
     ];
-    let applies_to_login = |setting: &&Setting| LOGIN_SETTINGS.contains(&setting.key.as_str());
+
     let login = Command::new("login")
         .about("Log in to a site, and save the session as a browser profile")
         .arg(Arg::new("seeds").value_name("URL").required(true).help("The login page."))
@@ -89,7 +102,15 @@ pub fn command() -> Command {
                 .requires("user")
                 .help("Holds the password. By default it is COPAL_PASSWORD, or asked for."),
         )
-        .args(catalog().iter().filter(applies_to_login).filter_map(flag));
+        .args(flags_of(&LOGIN_SETTINGS));
+    let browsertrix = Command::new("browsertrix")
+        .about("Crawl with Browsertrix Crawler's options, output layout and exit codes")
+        .disable_help_flag(true)
+        .arg(
+            words("words", "OPTION", "Its options.")
+                .allow_hyphen_values(true)
+                .trailing_var_arg(true),
+        );
     let settings = Command::new("settings")
         .about("List every setting")
         .arg(json("Print the JSON Schema of a config file."));
@@ -101,7 +122,7 @@ pub fn command() -> Command {
         .max_term_width(100)
         .subcommands([crawl, check].map(with_settings))
         .subcommands(steering)
-        .subcommands([login, settings])
+        .subcommands([login, browsertrix, settings])
 }
 
 fn flag(setting: &Setting) -> Option<Arg> {
@@ -124,7 +145,7 @@ fn flag(setting: &Setting) -> Option<Arg> {
     })
 }
 
-/// The settings that the arguments of `crawl`, `check` or `login` give.
+/// The settings that the arguments of a command give.
 pub fn settings(matches: &ArgMatches) -> Result<Settings, Mistakes> {
     let texts = |id: &str| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten();
     let mut flags = Layer::default();

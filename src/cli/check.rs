@@ -20,7 +20,7 @@ pub fn run(matches: &ArgMatches, as_json: bool) -> Result<Exit, JobError> {
             false => asked.push(seed.url),
         }
     }
-    logging::direct_to(None, Display::new(None));
+    logging::direct_to(None, logging::Audience::Person(Display::new(None)));
     let checking = Check::prepare(settings, asked, matches.get_one("pages").copied())?;
     let check = super::block_on(checking)??;
     print(&if as_json { format!("{:#}\n", serde_json::json!(check)) } else { describe(&check) });

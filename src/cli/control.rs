@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
 
-use super::{Exit, print, report, run_job, say};
+use super::{Exit, arguments, print, report, run_job, say};
 use crate::job::{Job, JobError, Order, Phase, Remote, Resumption, Standing};
-use crate::settings::{Mistakes, SeedUrl};
+use crate::settings::{Mistakes, SeedUrl, Settings};
 
 fn folder(matches: &ArgMatches) -> &Path {
     matches.get_one::<PathBuf>("folder").expect("it is required")
@@ -48,10 +48,12 @@ pub fn resume(matches: &ArgMatches, as_json: bool) -> Result<Option<Job>, JobErr
         say("The crawl is going on.");
         return Ok(None);
     }
-    match Job::resume(folder(matches), matches.get_one("browser_profile"))? {
+    match Job::resume(folder(matches), arguments::settings(matches)?)? {
         Resumption::Unfinished(job) => Ok(Some(*job)),
         Resumption::Finished(summary) => {
-            say("This crawl is finished; there is nothing to resume.");
+            say(
+                "This crawl is finished; there is nothing to resume. `copal set` or `copal add` reopens it.",
+            );
             print(&report::render(&summary, as_json));
             Ok(None)
         }
@@ -66,7 +68,7 @@ pub fn end(matches: &ArgMatches, order: Order, as_json: bool) -> Result<Exit, Jo
         say("This crawl is finished already.");
     } else if remote.give(order)? {
         remote.wait_for_end();
-    } else if let Resumption::Unfinished(job) = Job::resume(folder(matches), None)? {
+    } else if let Resumption::Unfinished(job) = Job::resume(folder(matches), Settings::default())? {
         run_job(*job)?;
     }
     let standing = remote.standing();

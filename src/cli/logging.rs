@@ -14,16 +14,24 @@ use tracing_subscriber::util::SubscriberInitExt;
 use super::progress::Display;
 use crate::NOTICE;
 
-/// The log and the display of the crawl that is running. One command can run several in turn.
-static CURRENT: Mutex<Option<(Option<File>, Display)>> = Mutex::new(None);
+/// Who else hears of the events.
+pub enum Audience {
+    /// Someone who reads standard error.
+    Person(Display),
+    /// Something that expects Browsertrix Crawler's log.
+    Program(std::sync::Arc<crate::browsertrix::Log>),
+}
+
+/// The log and the audience of the crawl that is running. One command can run several in turn.
+static CURRENT: Mutex<Option<(Option<File>, Audience)>> = Mutex::new(None);
 
 /// Lets go of the log, whose lock is that of the crawl folder.
 pub fn close_log() {
     CURRENT.lock().iter_mut().for_each(|(log, _)| *log = None);
 }
 
-pub fn direct_to(log: Option<File>, display: Display) {
-    if CURRENT.lock().replace((log, display)).is_some() {
+pub fn direct_to(log: Option<File>, audience: Audience) {
+    if CURRENT.lock().replace((log, audience)).is_some() {
         return;
     }
     let chosen = std::env::var("COPAL_LOG").ok().and_then(|filter| filter.parse().ok());
@@ -42,11 +50,11 @@ struct CurrentLog;
 
 impl Write for CurrentLog {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        CURRENT
-            .lock()
-            .as_mut()
-            .and_then(|(log, _)| log.as_mut())
-            .map_or(Ok(line.len()), |log| log.write(line))
+        let Some((log, audience)) = &mut *CURRENT.lock() else { return Ok(line.len()) };
+        if let Audience::Program(theirs) = audience {
+            theirs.relay(line);
+        }
+        log.as_mut().map_or(Ok(line.len()), |log| log.write(line))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -66,7 +74,7 @@ impl<S: Subscriber> Layer<S> for Messages {
         };
         event.record(&mut |field: &Field, value: &dyn Debug| {
             if field.name() == "message"
-                && let Some((_, display)) = &*CURRENT.lock()
+                && let Some((_, Audience::Person(display))) = &*CURRENT.lock()
             {
                 display.say(&format!("{prefix}{value:?}"));
             }

@@ -1,6 +1,7 @@
 //! The command line: parse, call, print, and choose the exit code.
 
 mod arguments;
+mod browsertrix;
 mod check;
 mod control;
 mod logging;
@@ -33,7 +34,11 @@ enum Exit {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let exit = run(&arguments::command().get_matches()).unwrap_or_else(|error| {
+    let matches = arguments::command().get_matches();
+    if let Some(matches) = matches.subcommand_matches("browsertrix") {
+        return browsertrix::run(matches).into();
+    }
+    let exit = run(&matches).unwrap_or_else(|error| {
         let (lines, exit) = match error {
             JobError::Refused(mistakes) => (mistakes.0, Exit::BadUsage),
             failed => (vec![failed.to_string()], Exit::Failed),
@@ -99,14 +104,20 @@ fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-fn run_job(job: Job) -> Result<Summary, JobError> {
-    // Tabs, connections and spools together need more than the customary 1,024 files.
+/// Tabs, connections and spools together need more than the customary 1,024.
+fn open_more_files() {
     let files = getrlimit(Resource::Nofile);
     let wanted = files.maximum.unwrap_or(u64::MAX).min(65_536).max(files.current.unwrap_or(0));
     let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..files });
+}
 
+fn run_job(job: Job) -> Result<Summary, JobError> {
+    open_more_files();
     let display = Display::new(job.settings().max_pages);
-    logging::direct_to(Some(job.folder().log().map_err(anyhow::Error::from)?), display.clone());
+    logging::direct_to(
+        Some(job.folder().log().map_err(anyhow::Error::from)?),
+        logging::Audience::Person(display.clone()),
+    );
     let result = block_on(async {
         let controls =
             Controls { is_attended: std::io::stderr().is_terminal(), ..Controls::default() };

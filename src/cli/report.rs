@@ -56,6 +56,9 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
             .filter(|_| has_many_seeds)
             .map(|name| ("Seed results", folder.join(name).display().to_string())),
     );
+    rows.extend(summary.uploaded.first().map(|first| {
+        ("Uploaded", format!("{} files, the first as {first}", summary.uploaded.len()))
+    }));
     rows.push(("Details", folder.join("summary.json").display().to_string()));
 
     let headline = headline(summary.end_reason);
@@ -169,6 +172,8 @@ fn headline(reason: EndReason) -> &'static str {
         EndReason::LoginLost => {
             "Stopped: the session has ended. Log in again, and resume with `--browser-profile`."
         }
+        EndReason::ProxyFailed => "Stopped: the proxy failed, and nothing goes around it.",
+        EndReason::UploadFailed => "Stopped: the files are finished, but could not be uploaded.",
         EndReason::StorageFailed => "Stopped: the crawl folder could not be written.",
         EndReason::BrowserFailed => "Stopped: Chromium could not be started again.",
     }

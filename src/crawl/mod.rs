@@ -223,6 +223,10 @@ impl Engine {
                 return self.stop(EndReason::BrowserFailed, GRACE_AFTER_SIGNAL);
             }
         };
+        // The page stays queued, as it may lack something that the proxy would have given.
+        if self.visitor.recorder.proxy_fault().is_some() {
+            return;
+        }
         match &result.outcome {
             Outcome::Failed(problem) if problem.failure == Failure::LoggedOut => {
                 self.turned_away += 1
@@ -281,6 +285,9 @@ impl Engine {
             self.stop(EndReason::Interrupted, GRACE_AFTER_SIGNAL);
         } else if self.stopping.is_some() {
             // It has its reason already.
+        } else if let Some(fault) = self.visitor.recorder.proxy_fault() {
+            tracing::error!("the proxy {fault}");
+            self.stop(EndReason::ProxyFailed, Duration::ZERO);
         } else if self.turned_away >= MAX_TURNED_AWAY {
             self.stop(EndReason::LoginLost, GRACE_AFTER_SIGNAL);
         } else if let Some(free) = self.ledger.free_bytes().filter(|free| *free < needed) {

@@ -64,12 +64,11 @@ impl Engine {
                 .map(|(key, value)| (key.clone(), json!({ "from": old[key], "to": value })))
                 .collect();
             db.set_fact(SETTINGS_FACT, &new)?;
-            let is_no_rule = |key: &String| {
-                ["rate", "tabs", "max_pages", "time_limit", "size_limit", "quota"]
-                    .contains(&key.as_str())
-            };
-            let effect =
-                self.frontier.change_settings(&db, settings, !changes.keys().all(is_no_rule))?;
+            let effect = self.frontier.change_settings(
+                &db,
+                settings,
+                &Vec::from_iter(changes.keys().map(String::as_str)),
+            )?;
             (changes, effect)
         };
         if changes.is_empty() {

@@ -45,7 +45,7 @@ struct Reading {
     targets: Vec<(String, Expected)>,
     refresh: Option<String>,
     styles: Vec<String>,
-    /// The text of `noscript`, which is markup in its turn.
+    /// The text of `noscript` and `srcdoc`, which is markup in its turn.
     fallbacks: String,
     /// Where the text of the open link began.
     link_start: Option<usize>,
@@ -194,6 +194,7 @@ impl Reading {
                     .zip(get("content"))
                     .map(|(name, content)| format!("{name}: {}", content.replace(':', "="))),
             ),
+            "iframe" => self.fallbacks += get("srcdoc").unwrap_or_default(),
             "input" => {
                 self.source.password_fields += u32::from(naming::lists(get("type"), "password"))
             }

@@ -4,16 +4,18 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::naming::lists;
+
 /// The traits of one document.
 #[derive(Debug, Default, PartialEq)]
 pub struct Traits {
-    /// Hashes of its tags, attribute names, classes, handlers, inline scripts and empty containers.
+    /// Hashes of its tags, attributes, classes, ids, handlers and inline scripts.
     pub features: HashSet<u64>,
     /// The addresses of its scripts, as they are written.
     pub scripts: Vec<String>,
     /// Whether it embeds another document, which may have scripts of its own.
     pub has_frames: bool,
-    /// A container with an id and nothing in it so far. One that stays so is a place for a script to fill.
+    /// A section with an id and nothing in it so far. One that stays so is a place for a script to fill.
     vacancy: Option<u64>,
     is_in_inert_script: bool,
 }
@@ -39,14 +41,31 @@ impl Traits {
         self.has_frames |= matches!(tag, "iframe" | "frame" | "object" | "embed");
         self.is_in_inert_script = false;
 
+        let is_section =
+            attributes.iter().any(|(name, value)| name == "class" && lists(Some(value), "section"));
+        let is_landmark = is_section
+            || matches!(
+                tag,
+                "a" | "span" | "section" | "dt" | "li" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6"
+            );
         for (name, value) in attributes {
             self.features.insert(feature("=", name));
             match (tag, name.as_str()) {
                 (_, "class") => self
                     .features
                     .extend(value.split_ascii_whitespace().map(|class| feature(".", class))),
-                ("div" | "section" | "main" | "aside" | "footer" | "ul" | "canvas", "id") => {
+                ("div" | "section", "id") if is_landmark => {
                     self.vacancy = Some(feature("#", value));
+                }
+                // Headings and anchors have ids for readers, and anything else may have one for a script.
+                (_, "id") if !is_landmark => _ = self.features.insert(feature("#", value)),
+                (_, "type" | "role" | "rel" | "is") | ("meta" | "input", "name")
+                    if tag != "script" =>
+                {
+                    _ = self.features.insert(feature(name, value))
+                }
+                _ if name.starts_with("data-") => {
+                    _ = self.features.insert(exact_feature(&format!("{name}={value}")))
                 }
                 ("script", "src") => self.scripts.push(value.clone()),
                 ("script", "type") => self.is_in_inert_script = value == "application/ld+json",

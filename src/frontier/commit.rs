@@ -36,7 +36,7 @@ impl Frontier {
             _ => {}
         }
         let home = self.scopes.home(db, lease.seed)?;
-        let is_start = lease.depth == 0 && lease.role != Role::Picked;
+        let is_start = lease.is_start();
         if is_start && !cookies.is_empty() && !home.rules.is_list() {
             db.set_seed_cookies(lease.seed, &cookies)?;
         }
@@ -51,7 +51,7 @@ impl Frontier {
         match outcome {
             Outcome::Captured(page) if was != Some(State::Captured) => {
                 self.commit_page(db, lease, (id, &landing, reach), page, is_disallowed)?;
-                if is_start && home.rules.crawl.discovers_sitemaps(&home.rules.seed) {
+                if is_start {
                     self.look_for_sitemaps(db, lease, &landing, reach)?;
                 }
                 return Ok(());

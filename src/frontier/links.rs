@@ -87,7 +87,7 @@ impl Frontier {
         is_forward: bool,
     ) -> Result<Option<UrlId>> {
         let Origin { page, rules, is_wanted, .. } = *origin;
-        let Some(url) = page_url(link.url.clone(), rules.scope() == ScopeKind::Hash) else {
+        let Some(url) = page_url(link.url.clone(), rules.keeps_fragments()) else {
             return Ok(None);
         };
         let url = &if is_forward { url } else { without_parameters(url, &rules.crawl) };
@@ -103,7 +103,7 @@ impl Frontier {
         };
         let verdict = self.scopes.judge(db, candidate, page.seed)?;
 
-        let is_risky = rules.crawl.browser_profile.is_some()
+        let is_risky = rules.crawl.is_logged_in()
             && (link.via == Via::Action || changes_something(url, &link.text));
         let of_link =
             is_risky.then_some(Skip::ChangesSomething).or(rules.judge_link(link, page.is_nofollow));

@@ -72,16 +72,22 @@ impl Frontier {
         &self.scopes.settings
     }
 
-    /// Goes on with other settings. If they have `other_rules`, returns how many URLs that drops and how many it queues.
+    /// Goes on with other settings. Returns how many URLs the `changed` keys drop, and how many they queue.
     pub fn change_settings(
         &mut self,
         db: &Db,
         settings: Arc<Settings>,
-        other_rules: bool,
+        changed: &[&str],
     ) -> Result<(u64, u64)> {
         self.pace.set_rate(settings.rate);
         self.scopes = Scopes::new(settings);
-        if other_rules { self.scopes.judge_again(db, &Skip::BY_RULES, true) } else { Ok((0, 0)) }
+        if changed.iter().all(|key| {
+            ["rate", "tabs", "max_pages", "time_limit", "size_limit", "quota"].contains(key)
+        }) {
+            return Ok((0, 0));
+        }
+        let budget = changed.iter().any(|key| key.starts_with("seed_")).then_some(Skip::SeedBudget);
+        self.scopes.judge_again(db, &Vec::from_iter(Skip::BY_RULES.into_iter().chain(budget)), true)
     }
 
     /// Queues the seeds, extra URLs and sitemaps of the settings.
@@ -188,8 +194,9 @@ impl Frontier {
 
 /// The URL by which the store knows a seed.
 pub fn start_url(seed: &Seed, settings: &Settings) -> Url {
-    let scope = seed.rules.as_ref().and_then(|rules| rules.scope).unwrap_or(settings.scope);
-    page_url(seed.url.clone(), scope == ScopeKind::Hash).unwrap_or_else(|| seed.url.clone())
+    let keeps_fragments =
+        seed.rules.as_deref().unwrap_or(&SeedRules::default()).keeps_fragments(settings);
+    page_url(seed.url.clone(), keeps_fragments).unwrap_or_else(|| seed.url.clone())
 }
 
 fn without_scope() -> SeedRules {

@@ -109,7 +109,7 @@ impl Pace {
         let load = self.loads.entry(lease.host).or_default();
         let oldest = load.running.first().map_or(Duration::ZERO, |(_, began)| began.elapsed());
         let share = match load.last {
-            None if lease.depth > 0 && oldest < HEAD_START => 1,
+            None if !lease.is_start() && oldest < HEAD_START => 1,
             _ if !is_contended => room.visits,
             last if oldest.max(last.map_or(Duration::ZERO, |(_, took)| took)) > SLOW_VISIT => {
                 room.tabs / 4

@@ -98,7 +98,7 @@ impl Scopes {
                 match verdict.refusal {
                     None if row.skip.is_some() => {
                         db.lift(row.id, verdict.seed, verdict.hops)?;
-                        lifted += u64::from(row.skip != Some(Skip::SeedBudget));
+                        lifted += 1;
                     }
                     Some(Refusal { skip, rule }) if row.skip != Some(skip) => {
                         db.set_state(row.id, State::Skipped, Some(skip.into()), rule.as_deref())?;

@@ -8,7 +8,7 @@ use crate::extract::sitemap::{Entry, Flaw, Limits, read_sitemap};
 use crate::model::{Failure, Lease, Outcome, Reach, Role, SitemapContent, Skip};
 use crate::scope::actions::changes_something;
 use crate::scope::{Candidate, Refusal, directory_of, is_same_host, page_url, without_parameters};
-use crate::settings::{ScopeKind, SitemapRules};
+use crate::settings::{ScopeKind, SitemapRules, SitemapSource};
 use crate::store::{Db, Result, Sighting, State};
 
 /// The protocol's limits.
@@ -39,16 +39,20 @@ impl Frontier {
         reach: Reach,
     ) -> Result<()> {
         let home = self.scopes.home(db, seed.seed)?;
-        let is_home = self.scopes.owner(db, landing, seed.seed)?.is_some()
-            || (home.root.is_none() && self.settings().scope == ScopeKind::Page);
+        let is_wanted = self.settings().discovers_sitemaps(&home.rules.seed)
+            && (self.scopes.owner(db, landing, seed.seed)?.is_some()
+                || (home.root.is_none() && self.settings().scope == ScopeKind::Page));
         let here = Sitemap { lease: seed, url: landing, reach, is_disallowed: &|_| None };
+        for named in home.rules.seed.sitemap.iter().filter_map(SitemapSource::url) {
+            self.add_sitemap(db, &here, Some(named.clone()), Role::NamedSitemap)?;
+        }
         let directory = Some(directory_of(landing.path()))
             .filter(|path| path != "/" && home.rules.scope() == ScopeKind::Prefix);
         let in_directory = directory.map(|path| (path + "sitemap.xml", Role::GuessedSitemap));
         for (path, role) in [("/robots.txt".to_owned(), Role::SitemapDirectory)]
             .into_iter()
             .chain(in_directory)
-            .filter(|_| is_home)
+            .filter(|_| is_wanted)
         {
             self.add_sitemap(db, &here, landing.join(&path).ok(), role)?;
         }
@@ -127,10 +131,11 @@ impl Frontier {
             bytes: if is_strict { STRICT_BYTES } else { SOFT_BYTES },
             checks_namespace: is_strict,
         };
-        let (mut entries, mut taken, url) = (0, Ok(0), sitemap.url.as_str());
+        let (mut entries, mut unusable, mut taken, url) = (0, 0, Ok(0), sitemap.url.as_str());
         let size = content.map_err(Flaw::from).and_then(|content| {
             read_sitemap(content, sitemap.url, limits, |entry| {
                 entries += 1;
+                unusable += u64::from(!matches!(entry.url.scheme(), "http" | "https"));
                 if let Ok(count) = taken {
                     let is_surplus = is_strict && entries > STRICT_ENTRIES;
                     taken = self
@@ -140,6 +145,9 @@ impl Frontier {
             })
         });
         tracing::info!(url, entries, taken = taken?, "sitemap");
+        if unusable > 0 {
+            tracing::warn!("{unusable} of the entries in the sitemap {url} are no web URLs");
+        }
         if size.as_ref().is_ok_and(|size| *size > STRICT_BYTES) {
             tracing::warn!(
                 "the sitemap {url} is larger than the 50 MB that its protocol allows; all of it was read"
@@ -165,8 +173,8 @@ impl Frontier {
             .changed
             .zip(settings.sitemap_until.as_ref())
             .is_some_and(|((first, _), until)| first > until.extent.1);
-        // A sitemap that changed lately can still list old pages.
-        if entry.is_sitemap && !is_old {
+        // Many indexes keep the date on which a part was first made.
+        if entry.is_sitemap && !(is_old && settings.sitemap_rules == SitemapRules::Strict) {
             let role = if lease.role == Role::GuessedSitemap {
                 Role::AnnouncedSitemap
             } else {
@@ -190,7 +198,7 @@ impl Frontier {
         let is_vouched_for = lease.role == Role::AnnouncedSitemap && is_same_host(url, &home.url);
         let breaks_rules = is_surplus
             || (settings.sitemap_rules == SitemapRules::Strict && !is_in_folder && !is_vouched_for);
-        let is_risky = settings.browser_profile.is_some() && changes_something(url, "");
+        let is_risky = settings.is_logged_in() && changes_something(url, "");
         let skip = is_risky
             .then_some(Skip::ChangesSomething)
             .or(breaks_rules.then_some(Skip::SitemapRules));

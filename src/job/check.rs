@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use url::Url;
 
+use super::JobError;
 use super::rig::{Destination, Parts};
 use super::seeds::SeedSurvey;
-use super::{JobError, complete};
 use crate::browser::Scratch;
 use crate::frontier::{Frontier, Next, PLAIN_UNITS, RENDERED_UNITS, Room};
 use crate::list::Entry;
@@ -104,7 +104,7 @@ impl Check {
         pages: Option<u64>,
     ) -> Result<impl Future<Output = anyhow::Result<Self>>, JobError> {
         let seeds = SeedSurvey::take(&settings)?;
-        let settings = complete(settings)?;
+        let settings = seeds.complete(settings)?;
         let parts = Parts::gather(&settings, true)?;
         Ok(async move {
             let scratch = Scratch::create()?;

@@ -23,7 +23,7 @@ pub(super) async fn download(
     mut out: impl Write,
 ) -> anyhow::Result<()> {
     let (client, mut reach, mut headers) =
-        (Client::new(settings), Reach::Local, Headers::default());
+        (Client::new(settings)?, Reach::Local, Headers::default());
     headers.push("user-agent", crate::SOFTWARE);
     for _ in 0..=MAX_REDIRECTS {
         ensure!(matches!(url.scheme(), "http" | "https"), "only http and https URLs can be read");

@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use url::Url;
 
 use crate::browser::{self, Launcher, LoginTab, Scratch};
-use crate::capture::{Blocking, BrowserProfile, Identity, Ledger, Purpose, Recorder, Traffic};
+use crate::capture::{
+    Blocking, BrowserProfile, Identity, Keys, Ledger, Purpose, Recorder, Traffic,
+};
 use crate::model::Reach;
-use crate::settings::Settings;
+use crate::settings::{Settings, Site};
 use crate::store::Store;
 use crate::visit::{get, shows_session};
 
@@ -26,9 +28,11 @@ pub enum Method<F> {
 pub async fn log_in(
     url: &Url,
     method: Method<impl Future>,
-    settings: Settings,
+    mut settings: Settings,
     output: &Path,
 ) -> anyhow::Result<Url> {
+    settings.bind_credentials(Some(&Site::of(url))).map_err(anyhow::Error::msg)?;
+    let keys = Keys::gather(&settings)?;
     let (settings, has_window) = (Arc::new(settings), matches!(method, Method::ByHand(_)));
     let has_screen =
         ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
@@ -55,7 +59,7 @@ pub async fn log_in(
     )?;
     let identity = Identity::new(&settings, chromium.major_version());
     let recorder = Arc::new(
-        Recorder::new(ledger.into(), identity, Blocking::default(), None, settings.clone())
+        Recorder::new(ledger.into(), identity, Blocking::default(), keys, settings.clone())
             .for_logging_in(),
     );
     let session = async {

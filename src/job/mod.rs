@@ -12,8 +12,9 @@ mod results;
 mod rig;
 mod seeds;
 mod summary;
+mod upload;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -22,19 +23,21 @@ pub use check::{Check, Verdict};
 pub use control::{Remote, Standing, Status};
 pub use folder::Folder;
 pub use login::{Method, log_in};
+pub use seeds::read_list;
 pub use summary::Summary;
 
 use self::control::Inbox;
 use self::naming::Beginning;
 use self::rig::{Destination, Parts};
 use self::seeds::SeedSurvey;
+use self::upload::Uploader;
 use crate::NOTICE;
 use crate::capture::recover_warcs;
 pub use crate::crawl::{Controls, Order, Phase, Progress};
 use crate::crawl::{Engine, Loading};
 use crate::frontier::Frontier;
 use crate::model::EndReason;
-use crate::settings::{Mistakes, ScopeKind, Settings};
+use crate::settings::{Mistakes, Settings};
 use crate::store::{Db, Store};
 use crate::visit::Visitor;
 
@@ -70,16 +73,6 @@ pub struct Job {
     seeds: Option<Arc<SeedSurvey>>,
 }
 
-/// Settles what the settings leave open. Without seeds, a sitemap or the extra URLs are all there is to visit.
-fn complete(mut settings: Settings) -> anyhow::Result<Settings> {
-    if settings.seeds.is_empty() && settings.seed_file.is_none() && settings.scope != ScopeKind::Any
-    {
-        settings.scope = ScopeKind::Page;
-    }
-    settings.anchor_paths()?;
-    Ok(settings)
-}
-
 impl Job {
     /// Checks the request, and claims a folder for each language. One may hold an unfinished run of the same crawl.
     pub fn for_each_language(settings: Settings) -> Result<Vec<Self>, JobError> {
@@ -95,25 +88,28 @@ impl Job {
                 seeds: Some(seeds.clone()),
             })
         };
-        complete(settings)?.for_each_language().into_iter().map(claim).collect()
+        seeds.complete(settings)?.for_each_language().into_iter().map(claim).collect()
     }
 
-    /// Takes up the crawl in `path` with its own settings, or with a `new_profile`. An order that waits reopens a finished one.
-    pub fn resume(path: &Path, new_profile: Option<&PathBuf>) -> Result<Resumption, JobError> {
+    /// Refuses what [`Self::for_each_language`] would, but claims nothing.
+    pub fn validate(settings: &Settings) -> Result<(), JobError> {
+        Parts::gather(&SeedSurvey::take(settings)?.complete(settings.clone())?, true).map(drop)
+    }
+
+    /// Takes up the crawl in `path` with its own settings, and the secrets that are `given` anew. An order that waits reopens a finished one.
+    pub fn resume(path: &Path, given: Settings) -> Result<Resumption, JobError> {
         let orders = control::pending(path);
         if let Some(summary) = folder::final_summary(path).filter(|_| orders.is_empty()) {
             return Ok(Resumption::Finished(summary.into()));
         }
         let (folder, mut settings) = (Folder::reopen(path)?, folder::read_settings(path)?);
-        settings.browser_profile = new_profile.cloned().or(settings.browser_profile);
-        let settings = complete(settings)?;
+        settings.renew_secrets(given).map_err(refusal)?;
+        settings.anchor_paths().map_err(anyhow::Error::from)?;
         let parts = Parts::gather(
             &settings,
             !orders.iter().any(|(_, order)| matches!(order, Order::Stop | Order::Cancel)),
         )?;
-        if new_profile.is_some() {
-            folder.update_settings(&settings)?;
-        }
+        folder.update_settings(&settings)?;
         Ok(Resumption::Unfinished(
             Self { folder: folder.into(), settings: settings.into(), parts, seeds: None }.into(),
         ))
@@ -135,7 +131,7 @@ impl Job {
         recover_warcs(&store.lock(), &self.folder.archive())?;
         let frontier = Frontier::open(store.clone(), self.settings.clone())?;
         let (beginning, name) = self.begin(&store.lock(), &frontier)?;
-        let Self { folder, settings, parts, .. } = self;
+        let Self { folder, settings, mut parts, .. } = self;
         let (mut inbox, orders) = Inbox::open(folder.clone(), controls.progress.subscribe())?;
         let to = Destination {
             store: store.clone(),
@@ -143,6 +139,7 @@ impl Job {
             slug: beginning.slug.clone(),
             name,
         };
+        let uploader = parts.uploader.take();
         let (visitor, room) = parts.assemble(&settings, to).await?;
         let visitor = Arc::new(visitor);
 
@@ -162,7 +159,18 @@ impl Job {
         };
         inbox.close();
         let end_reason = close(&visitor, &folder, &settings, end_reason).await?;
-        finish(&store, &folder, &settings, &beginning, end_reason, &controls)
+        let mut summary =
+            write_files(&store, &folder, &settings, &beginning, end_reason, &controls)?;
+        if let Some(uploader) =
+            uploader.filter(|_| summary.wacz.is_some() && !summary.is_resumable())
+        {
+            upload(&uploader, &mut summary, &controls).await;
+        }
+        tracing::info!(end_reason = %summary.end_reason, "ended");
+        match folder.write(folder::SUMMARY, &serde_json::to_vec_pretty(&summary)?) {
+            Err(error) if summary.end_reason != EndReason::StorageFailed => Err(error),
+            _ => Ok(summary),
+        }
     }
 
     /// Queues the seeds of the settings, unless an earlier run has. Also returns the crawl's name, as far as it is known.
@@ -213,8 +221,8 @@ async fn close(
     Ok(if ledger.fault().is_some() { EndReason::StorageFailed } else { end_reason })
 }
 
-/// Writes the WACZ file, the seeds' results and the summary.
-fn finish(
+/// Writes the WACZ file and the seeds' results, and sums the crawl up.
+fn write_files(
     store: &Store,
     folder: &Folder,
     settings: &Settings,
@@ -225,7 +233,7 @@ fn finish(
     let (db, elapsed) = (store.lock(), controls.progress.borrow().elapsed);
     let mut summary =
         Summary::gather(&db, folder.path(), settings, beginning, end_reason, elapsed)?;
-    let mut write_files = || {
+    let mut write = || {
         if end_reason == EndReason::UserCancelled {
             folder.remove(&package::file_name(beginning))?;
         } else if end_reason != EndReason::StorageFailed {
@@ -236,7 +244,7 @@ fn finish(
         }
         anyhow::Ok(())
     };
-    match write_files() {
+    match write() {
         Ok(()) => {}
         Err(_) if controls.hurry.is_cancelled() => summary.end_reason = EndReason::Interrupted,
         Err(error) => {
@@ -244,9 +252,16 @@ fn finish(
             summary.end_reason = EndReason::StorageFailed;
         }
     }
-    tracing::info!(end_reason = %summary.end_reason, "ended");
-    match folder.write(folder::SUMMARY, &serde_json::to_vec_pretty(&summary)?) {
-        Err(error) if summary.end_reason != EndReason::StorageFailed => Err(error),
-        _ => Ok(summary),
+    Ok(summary)
+}
+
+async fn upload(uploader: &Uploader, summary: &mut Summary, controls: &Controls) {
+    match controls.stop.run_until_cancelled(uploader.deliver(summary)).await {
+        Some(Ok(keys)) => summary.uploaded = keys,
+        Some(Err(error)) => {
+            tracing::error!("cannot upload {error:#}");
+            summary.end_reason = EndReason::UploadFailed;
+        }
+        None => summary.end_reason = EndReason::Interrupted,
     }
 }

@@ -76,6 +76,18 @@ impl Results<'_> {
                 })?;
             }
         }
+        // A list that has been given back before gets new results in place of the old.
+        let earlier = cells
+            .windows(HEADINGS.len())
+            .position(|names| names.iter().eq(HEADINGS.map(Vec::from).iter()));
+        if let (Some(column), Some((_, start))) = (earlier, &mut self.last) {
+            *start = column;
+        }
+        let start = self.last.as_ref().map_or(width, |(_, start)| *start);
+        if start < width {
+            cells.drain(start.min(cells.len())..(start + HEADINGS.len()).min(cells.len()));
+        }
+        let width = start;
         let added = match entry {
             Entry::Remark => Vec::new(),
             Entry::Heading => HEADINGS.map(String::from).into(),

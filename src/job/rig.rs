@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+use super::upload::Uploader;
 use super::{JobError, block_lists, refusal};
 use crate::browser::{self, CustomBehavior, Launcher, Pool};
-use crate::capture::{BrowserProfile, Identity, Ledger, Login, Recorder};
+use crate::capture::{Identity, Keys, Ledger, Recorder};
 use crate::frontier::Room;
 use crate::settings::{RenderMode, Settings};
 use crate::store::Store;
@@ -23,7 +24,8 @@ const ASSUMED_CHROME: &str = "156";
 pub(super) struct Parts {
     /// Nothing if no page is to be rendered.
     chromium: Option<PathBuf>,
-    profile: Option<BrowserProfile>,
+    keys: Keys,
+    pub uploader: Option<Uploader>,
     behaviors: Vec<CustomBehavior>,
     robots: Option<Vec<u8>>,
 }
@@ -39,22 +41,28 @@ pub(super) struct Destination<'a> {
 impl Parts {
     /// Refuses the files that the crawl would fail on. A run that only packages needs no browser.
     pub fn gather(settings: &Settings, will_visit: bool) -> Result<Self, JobError> {
-        let needs_browser = will_visit && settings.render != RenderMode::Never;
+        let uploader = Uploader::new(settings).map_err(|error| refusal(format!("{error:#}")))?;
+        // It asks nothing of any site, so it needs none of their secrets either.
+        let settings = if will_visit {
+            settings
+        } else {
+            &Settings { render: RenderMode::Never, ..Settings::default() }
+        };
+        let needs_browser = settings.render != RenderMode::Never;
         let chromium = needs_browser.then(|| browser::find_executable(false)).transpose()?;
         let read = || {
             let robots_file = settings
                 .robots_file
                 .as_ref()
                 .map(|path| std::fs::read(path).with_context(|| path.display().to_string()));
+            let robots = robots_file.transpose()?.or(settings.robots_text.clone().map(Vec::from));
+            robots.as_deref().map_or(Ok(()), check_substitute)?;
             anyhow::Ok(Self {
                 chromium,
-                profile: settings
-                    .browser_profile
-                    .as_deref()
-                    .map(BrowserProfile::load)
-                    .transpose()?,
+                uploader,
+                keys: Keys::gather(settings)?,
                 behaviors: browser::load_behaviors(&settings.behavior)?,
-                robots: robots_file.transpose()?.or(settings.robots_text.clone().map(Vec::from)),
+                robots,
             })
         };
         read().map_err(|error| refusal(format!("{error:#}")))
@@ -104,16 +112,20 @@ impl Parts {
                 }),
             ),
         ];
-        let warcinfo =
-            warcinfo.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let given = settings
+            .warcinfo
+            .iter()
+            .filter_map(|field| field.split_once(':'))
+            .map(|(name, value)| (name, value.trim().to_owned()));
+        let warcinfo = warcinfo
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .chain(given)
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect();
         let ledger = Ledger::new(to.store, to.folder, to.slug, warcinfo, settings.warc_size.0)?;
-        let recorder = Arc::new(Recorder::new(
-            ledger.into(),
-            identity,
-            blocking,
-            self.profile.map(Login::new),
-            settings.clone(),
-        ));
+        let recorder =
+            Arc::new(Recorder::new(ledger.into(), identity, blocking, self.keys, settings.clone()));
         let room = room(settings, browser.is_some());
         tracing::info!(
             tabs = room.tabs,
@@ -133,6 +145,22 @@ impl Parts {
         let robots = RobotsCache::new(recorder.clone(), settings, self.robots.as_deref());
         Ok((Visitor::new(recorder, pool, robots), room))
     }
+}
+
+/// Rules without a group allow everything, which nobody who writes them means.
+fn check_substitute(robots: &[u8]) -> anyhow::Result<()> {
+    let text = encoding_rs::UTF_8.decode(robots).0.to_lowercase();
+    let mut lines = text
+        .split(['\r', '\n'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("sitemap"));
+    let has_group =
+        |line: &str| line.replace(['-', ' '], "").starts_with("useragent") && !line.contains("\\n");
+    anyhow::ensure!(
+        lines.clone().next().is_none() || lines.any(has_group),
+        "the substitute robots.txt needs `User-agent: *` on a line of its own, above its rules"
+    );
+    Ok(())
 }
 
 fn room(settings: &Settings, has_browser: bool) -> Room {

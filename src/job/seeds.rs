@@ -12,7 +12,7 @@ use url::Url;
 
 use super::download::download;
 use crate::list::{Entry, SeedList};
-use crate::settings::{Mistakes, Settings};
+use crate::settings::{Mistakes, ScopeKind, Settings, Site};
 
 const MAX_BAD_LINES_IN_REFUSAL: usize = 100;
 
@@ -26,6 +26,8 @@ pub(super) struct SeedSurvey {
     pub first: Url,
     /// How many seeds there are, or at least.
     count: u64,
+    /// The site that they are on, if that is only one.
+    site: Option<Site>,
     pub list: Option<SeedList>,
     /// Tells this list from any other.
     pub digest: String,
@@ -57,6 +59,26 @@ fn copy_of(source: &Path, settings: &Settings) -> anyhow::Result<Option<NamedTem
     Ok(Some(copy))
 }
 
+/// The addresses in the list of `settings`, for a caller that must hold them all. Bad lines go to `complain`.
+pub fn read_list(
+    settings: &Settings,
+    mut complain: impl FnMut(String),
+) -> Result<Vec<Url>, Mistakes> {
+    let (survey, mut urls) = (SeedSurvey::take(settings)?, Vec::new());
+    let read = |list: &SeedList| {
+        list.read(&mut |row| {
+            match row.entry {
+                Entry::Seed(seed) => urls.push(seed.url),
+                Entry::Bad(ref why) => complain(list.complaint(&row, why)),
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        })
+    };
+    survey.list.iter().try_for_each(read).map_err(|error| Mistakes(vec![format!("{error:#}")]))?;
+    Ok(urls)
+}
+
 fn digest_of(path: &Path) -> io::Result<String> {
     let (mut file, mut hasher) =
         (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
@@ -85,12 +107,13 @@ impl SeedSurvey {
             digest = digest_of(path).with_context(|| source.display().to_string())?;
             list = list_at(path, settings);
         }
-        let (mut listed, mut count) = (None, 0);
+        let (mut listed, mut count, mut is_scattered) = (None::<Url>, 0, false);
         if let Some(list) = &list {
             list.read(&mut |row| {
                 match &row.entry {
                     Entry::Seed(seed) => {
-                        listed.get_or_insert_with(|| seed.url.clone());
+                        is_scattered |= listed.get_or_insert_with(|| seed.url.clone()).origin()
+                            != seed.url.origin();
                         count += 1;
                     }
                     Entry::Bad(why) if bad_lines.len() < MAX_BAD_LINES_IN_REFUSAL => {
@@ -117,10 +140,32 @@ impl SeedSurvey {
             .seeds
             .first()
             .map(|seed| seed.address().url.clone())
-            .or(listed)
+            .or(listed.clone())
             .or_else(others);
         let first = first.context("there is nothing to crawl. Give a URL, a `--seed-file`, a `--sitemap`, or `seeds` in a `--config`.")?;
-        Ok(Self { first, count: count + settings.seeds.len() as u64, list, digest, _copy: copy })
+        let mut all = settings.seeds.iter().map(|seed| &seed.address().url).chain(&listed);
+        let site = (!is_scattered && all.all(|url| url.origin() == first.origin()))
+            .then(|| Site::of(&first));
+        Ok(Self {
+            first,
+            site,
+            count: count + settings.seeds.len() as u64,
+            list,
+            digest,
+            _copy: copy,
+        })
+    }
+
+    /// Settles what the settings leave open. Without seeds, a sitemap or the extra URLs are all there is to visit.
+    pub fn complete(&self, mut settings: Settings) -> Result<Settings, Mistakes> {
+        if self.count == 0 && settings.scope != ScopeKind::Any {
+            settings.scope = ScopeKind::Page;
+        }
+        let bound = settings.bind_credentials(self.site.as_ref());
+        bound
+            .and(settings.anchor_paths().map_err(|error| error.to_string()))
+            .map_err(|why| Mistakes(vec![why]))?;
+        Ok(settings)
     }
 
     /// How many seeds there are, unless the list is too long to have been counted.

@@ -72,6 +72,8 @@ pub struct Summary {
     pub wacz: Option<String>,
     /// The WARC files, relative to the folder.
     pub warcs: Vec<String>,
+    /// The keys of the files that were uploaded and read back.
+    pub uploaded: Vec<String>,
     /// The first failed URLs, pages with gaps and error pages.
     pub problems: Vec<Trouble>,
     /// The crawl folder. It can be moved, so this is not stored.
@@ -127,6 +129,7 @@ impl Summary {
             seeds: db.seed_results(MAX_LISTED_SEEDS)?,
             seed_results: None,
             wacz: None,
+            uploaded: Vec::new(),
             warcs: warcs.into_iter().map(|(name, _)| format!("archive/{name}")).collect(),
             problems,
             folder: folder.to_owned(),

@@ -4,93 +4,12 @@ use std::ops::ControlFlow;
 
 use anyhow::bail;
 
+use super::cells::{address_in, heading_rank, letters, names_addresses, rule_named, text_of};
 use super::{Entry, Form, Line, Reader, Row, Seed};
 use crate::model::Reach;
-use crate::settings::{Layer, ScopeKind, SeedRules, SeedUrl};
+use crate::settings::{Layer, ScopeKind};
 
 const SAMPLE_LINES: usize = 500;
-
-/// Words that head a column of addresses, the surest first.
-const HEADINGS: [&str; 15] = [
-    "seed",
-    "url",
-    "uri",
-    "link",
-    "address",
-    "webaddress",
-    "website",
-    "homepage",
-    "domain",
-    "site",
-    "page",
-    "adresse",
-    "webseite",
-    "lien",
-    "enlace",
-];
-
-fn text_of(cell: &[u8]) -> String {
-    let is_padding = |c: char| c.is_whitespace() || "\u{feff}\u{200b}\u{1a}".contains(c);
-    let text = String::from_utf8_lossy(cell);
-    let text = text
-        .split(" #")
-        .next()
-        .unwrap_or_default()
-        .trim_matches(is_padding)
-        .trim_end_matches([',', ';']);
-    let unquoted =
-        text.strip_prefix(['"', '\'', '<']).and_then(|rest| rest.strip_suffix(['"', '\'', '>']));
-    unquoted.filter(|inner| !inner.contains('"')).unwrap_or(text).trim().to_owned()
-}
-
-pub(super) fn address_in(cell: &[u8]) -> Option<SeedUrl> {
-    text_of(cell).parse().ok()
-}
-
-pub(super) fn is_comment(cells: &[Vec<u8>]) -> bool {
-    // `#` by itself heads a column of numbers.
-    cells.first().is_some_and(|first| {
-        first.trim_ascii().starts_with(b"#") && (cells.len() == 1 || first.trim_ascii().len() > 1)
-    })
-}
-
-fn letters(cell: &[u8]) -> String {
-    text_of(cell).to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
-}
-
-/// How sure it is that this heads a column of addresses. Lower is surer.
-fn heading_rank(cell: &[u8]) -> Option<usize> {
-    let word = letters(cell).replace("seedurl", "seed").replace("starturl", "seed");
-    let singular = word.strip_suffix('s').filter(|_| !word.ends_with("ss")).unwrap_or(&word);
-    HEADINGS.iter().position(|known| *known == singular)
-}
-
-pub(super) fn names_addresses(cell: &[u8]) -> bool {
-    heading_rank(cell).is_some()
-}
-
-impl Line {
-    fn cell(&self, column: usize) -> &[u8] {
-        self.cells.get(column).map_or(&[], Vec::as_slice)
-    }
-
-    fn address(&self, column: usize) -> Result<SeedUrl, String> {
-        let shown = text_of(self.cell(column)).parse::<SeedUrl>();
-        let linked = self
-            .hyperlinks
-            .iter()
-            .find(|link| link.0 == column)
-            .and_then(|link| link.1.parse().ok());
-        match (shown, linked) {
-            (Ok(shown), _) if !shown.is_bare => Ok(shown),
-            (shown, linked) => linked.map_or(shown, Ok),
-        }
-    }
-
-    fn is_remark(&self) -> bool {
-        is_comment(&self.cells) || self.cells.iter().all(|cell| text_of(cell).is_empty())
-    }
-}
 
 /// The layout of a file or sheet.
 pub(super) struct Table {
@@ -114,7 +33,10 @@ impl Table {
         let sample = lines.by_ref().take(SAMPLE_LINES).collect::<anyhow::Result<Vec<_>>>()?;
         let width = sample.iter().map(|line| line.cells.len()).max().unwrap_or(1);
         let table = Self::of(form, &sample, width, chosen)?;
-        let is_seedless = form.sheet.is_some() && table.is_none();
+        let promises_addresses = sample.iter().any(|line| {
+            line.cells.iter().any(|cell| names_addresses(cell) || text_of(cell).contains("://"))
+        });
+        let is_seedless = form.sheet.is_some() && table.is_none() && !promises_addresses;
         let table =
             table.unwrap_or(Self { column: 0, heading: None, rules: Vec::new(), is_plain: true });
         for line in sample.into_iter().map(Ok).chain(lines) {
@@ -140,8 +62,7 @@ impl Table {
         chosen: Option<&str>,
     ) -> anyhow::Result<Option<Self>> {
         let lines: Vec<_> = sample.iter().filter(|line| !line.is_remark()).collect();
-        let has_address =
-            |line: &Line| (0..line.cells.len()).any(|column| line.address(column).is_ok());
+
         let is_plain = form.delimiter.is_none() && form.sheet.is_none();
         let is_chosen =
             |cell: &[u8]| chosen.is_some_and(|name| letters(name.as_bytes()) == letters(cell));
@@ -149,12 +70,12 @@ impl Table {
         let mut early = lines.iter().take_while({
             let mut addresses = 0;
             move |line| {
-                addresses += usize::from(has_address(line));
+                addresses += usize::from(line.has_address());
                 addresses <= usize::from(!is_plain)
             }
         });
         let is_heading = |line: &&&Line| {
-            !has_address(line)
+            !line.has_address()
                 && line.cells.iter().any(|cell| names_addresses(cell) || is_chosen(cell))
         };
         let named = early.by_ref().filter(is_heading).max_by_key(|line| {
@@ -163,10 +84,14 @@ impl Table {
             )
         });
         let is_words = |line: &&&Line| {
-            !is_plain && !line.cells.iter().any(|cell| text_of(cell).contains("://"))
+            !is_plain
+                && !line
+                    .cells
+                    .iter()
+                    .any(|cell| text_of(cell).contains(":/") || text_of(cell).starts_with("www"))
         };
         let heading = named
-            .or(lines.iter().take_while(|line| !has_address(line)).take_while(is_words).last())
+            .or(lines.iter().take_while(|line| !line.has_address()).take_while(is_words).last())
             .copied();
 
         let body = || {
@@ -211,12 +136,9 @@ impl Table {
                 listed(&rivals)
             ),
         };
-        let rule_in = |column| {
-            let is_its_heading =
-                |key: &&str| letters(title(column)) == format!("seed{}", key.replace('_', ""));
-            Some((column, SeedRules::KEYS.into_iter().find(is_its_heading)?))
-        };
-        let rules = (0..width).filter_map(rule_in).collect();
+        let rules = (0..width)
+            .filter_map(|column| Some(rule_named(title(column))?.map(|key| (column, key))))
+            .collect::<anyhow::Result<_>>()?;
         Ok(Some(Self {
             column,
             heading: heading.map(|line| (line.number, line.cells.clone())),
@@ -230,9 +152,43 @@ impl Table {
             Some((number, cells)) if line.number == *number || line.cells == *cells => {
                 Entry::Heading
             }
-            Some((number, _)) if line.number < *number => Entry::Remark,
-            _ if line.is_remark() => Entry::Remark,
+            Some((number, _))
+                if line.number < *number
+                    && line.full_addresses() == 0
+                    && line.address(self.column).is_err() =>
+            {
+                Entry::Remark
+            }
+            _ if line.is_remark() || self.is_subtitle(line) => Entry::Remark,
             _ => self.seed(line, form).map_or_else(Entry::Bad, Entry::Seed),
+        }
+    }
+
+    /// Whether a row is a few words by themselves, beside the column of addresses.
+    fn is_subtitle(&self, line: &Line) -> bool {
+        self.column > 0
+            && line.cells.len() == 1
+            && !line.has_address()
+            && !line.cell(0).contains(&b'/')
+    }
+
+    /// Why a row that has an address cannot be taken for just that.
+    fn doubt(&self, line: &Line, text: &str) -> Option<&'static str> {
+        let before_query = text.split('?').next().unwrap_or_default();
+        let is_file_name = before_query.rsplit_once('.').is_some_and(|(_, ending)| {
+            ending.len() <= 4 && ending.chars().all(|c| c.is_ascii_alphanumeric())
+        });
+        if [",http", ";http"].iter().any(|joint| before_query.contains(joint))
+            || (self.heading.is_none() && line.full_addresses() > 1)
+        {
+            Some("several URLs; expected one a line")
+        } else if self.is_plain
+            && text.contains(' ')
+            && (!is_file_name || text.contains([',', ';']))
+        {
+            Some("words follow the URL; put ` #` before a note, or write a space in a URL as %20")
+        } else {
+            None
         }
     }
 
@@ -244,21 +200,20 @@ impl Table {
         };
         if line.cells.iter().any(|cell| cell.split(|byte| *byte == b'\n').skip(1).any(is_row)) {
             return Err("a quote is not closed, so the lines after this one are part of it".into());
-        } else if self.is_plain
-            && text.split_once([',', ';']).is_some_and(|(_, rest)| rest.contains(' '))
-        {
-            return Err("several columns; expected one URL a line".into());
         }
         let address = line.address(self.column).map_err(|why| {
             if text.is_empty() { "there is no URL in this row".into() } else { why }
         })?;
+        if let Some(doubt) = self.doubt(line, &text) {
+            return Err(doubt.into());
+        }
         let mut layer = None::<Layer>;
         for (column, key) in
             self.rules.iter().filter(|(column, _)| !text_of(line.cell(*column)).is_empty())
         {
             layer.get_or_insert_default().set(
                 key,
-                &text_of(line.cell(*column)),
+                text_of(line.cell(*column)).trim_end_matches(".0"),
                 &format!("seed_{key}"),
             );
         }
@@ -266,8 +221,10 @@ impl Table {
             .map(Layer::into_seed_rules)
             .transpose()
             .map_err(|mistakes| mistakes.0.join("; "))?;
-        if rules.as_ref().is_some_and(|rules| rules.scope == Some(ScopeKind::Hash)) {
-            return Err("the scope `hash` can only be given in the settings".into());
+        if rules.as_ref().is_some_and(|rules| {
+            rules.scope == Some(ScopeKind::Hash) || rules.fragments == Some(true)
+        }) {
+            return Err("the scope `hash` and `fragments` can only be given in the settings".into());
         }
         // Lists come from others, so a name that merely resolves to a local address opens nothing.
         let reach = if address.looks_local() { Reach::Local } else { Reach::Public };

@@ -1,6 +1,7 @@
 //! Seed lists as people keep them: text, CSV or XLSX, with titles, comments and other columns.
 //! A list is streamed, and never held in memory.
 
+mod cells;
 mod columns;
 mod sheet;
 mod text;
@@ -198,6 +199,25 @@ mod tests {
         assert_eq!(read("a", b"Source,Seed URL\na.org,b.org").unwrap(), ["https://b.org/"]);
         let refusal = read("a", b"Old,New\nhttp://a.org,http://b.org").unwrap_err();
         assert!(format!("{refusal:#}").contains("`Old`, `New`"));
+    }
+
+    #[test]
+    fn no_row_with_an_address_is_passed_over_in_silence() {
+        for (text, expected) in [
+            ("Name,URL\n#MeToo,a.org\nPress\nB,b.org", &["https://a.org/", "https://b.org/"][..]),
+            ("Town,http://a.org\nName,URL\nB,b.org", &["http://a.org/", "https://b.org/"]),
+            ("A,htp:/a.org\nB,b.org\nC,c.org", &["1", "https://b.org/", "https://c.org/"]),
+            (
+                "http://a.org/x;http://b.org\nhttp://a.org/x Town hall\nhttp://a.org/x y.pdf\nc.org\nd.org",
+                &["1", "2", "http://a.org/x%20y.pdf", "https://c.org/", "https://d.org/"],
+            ),
+        ] {
+            assert_eq!(read("a", text.as_bytes()).unwrap(), expected, "{text}");
+        }
+        assert!(
+            format!("{:#}", read("a", b"url,seed_max_page\na.org,1").unwrap_err())
+                .contains("`seed_max_pages`")
+        );
     }
 
     #[test]

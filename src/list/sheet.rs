@@ -30,8 +30,11 @@ pub(super) fn read(
         }
         let mut reader = book.worksheet_cells_reader(&name)?;
         let cells = std::iter::from_fn(|| {
-            let cell = reader.next_cell().transpose()?;
-            Some(cell.map(|cell| (cell.get_position(), text_of(cell.get_value().clone().into()))))
+            let cell = reader.next_cell_with_formula().transpose()?;
+            Some(cell.map(|cell| {
+                let address = cell.formula.as_deref().and_then(address_in_formula);
+                (cell.pos, address.unwrap_or_else(|| text_of(cell.value.into())))
+            }))
         });
         let mut cells =
             cells.filter(|cell| !cell.as_ref().is_ok_and(|(_, text)| text.is_empty())).peekable();
@@ -64,6 +67,15 @@ pub(super) fn read(
         }
     }
     Ok(())
+}
+
+/// Where `HYPERLINK("…", "words")` leads.
+fn address_in_formula(formula: &str) -> Option<String> {
+    let (function, rest) = formula.split_once('"')?;
+    let (address, after) = rest.split_once('"')?;
+    (function.trim().eq_ignore_ascii_case("hyperlink(")
+        && after.trim_start().starts_with([',', ')']))
+    .then(|| address.to_owned())
 }
 
 fn text_of(value: Data) -> String {

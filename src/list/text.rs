@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::columns::{address_in, is_comment, names_addresses};
+use super::cells::{address_in, is_comment, names_addresses};
 use super::{Form, Line};
 
 const MAX_LINE_BYTES: usize = 64 << 10;

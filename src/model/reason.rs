@@ -45,14 +45,13 @@ pub enum Skip {
 
 impl Skip {
     /// The reasons that follow from a URL and the settings alone, and may change with those.
-    pub const BY_RULES: [Self; 7] = [
+    pub const BY_RULES: [Self; 6] = [
         Self::OutOfScope,
         Self::Excluded,
         Self::NotIncluded,
         Self::TooDeep,
         Self::HasQuery,
         Self::SampledOut,
-        Self::SeedBudget,
     ];
 
     /// Whether it holds however else the URL is found. Another link's harmless wording does not make a command safe.
@@ -72,6 +71,8 @@ pub enum Failure {
     AddressBlocked,
     /// No connection could be made, or it closed without an answer.
     Connection,
+    /// The upstream proxy cannot be reached, or refuses the login.
+    Proxy,
     /// The TLS handshake failed.
     Tls,
     /// The server stayed silent, or sent too slowly.
@@ -84,7 +85,7 @@ pub enum Failure {
     TooLarge,
     /// The body was a stream that would never end.
     EndlessStream,
-    /// The request needs a protocol that copal does not carry.
+    /// The request cannot be expressed in HTTP.
     Unsupported,
     /// The redirects looped, or led to something other than a web URL.
     BadRedirect,
@@ -160,6 +161,8 @@ pub enum Gap {
     MediaNotCaptured,
     /// One of its streams is a broadcast, of which only the present part was kept.
     LiveMedia,
+    /// It used a WebSocket, whose messages are kept but cannot be replayed.
+    Websocket,
     /// A custom behaviour threw an error or overran.
     BehaviorFailed,
     /// A screenshot could not be taken.
@@ -205,6 +208,10 @@ pub enum EndReason {
     SiteUnreachable,
     /// The browser profile's session has ended.
     LoginLost,
+    /// The files are finished, but could not be uploaded.
+    UploadFailed,
+    /// An upstream proxy failed.
+    ProxyFailed,
     /// The crawl folder could not be written.
     StorageFailed,
     /// Chromium could not be started again.
@@ -235,6 +242,8 @@ impl EndReason {
                 | RobotsUnreachable
                 | SiteUnreachable
                 | LoginLost
+                | ProxyFailed
+                | UploadFailed
                 | StorageFailed
                 | BrowserFailed
         )

@@ -79,6 +79,13 @@ pub struct Lease {
     pub is_bare: bool,
 }
 
+impl Lease {
+    /// Whether it is a seed, or where one sends the visitor.
+    pub fn is_start(&self) -> bool {
+        self.depth == 0 && self.role != Role::Picked
+    }
+}
+
 /// What a visit to a sitemap gave.
 pub enum SitemapContent {
     /// The file, still to be read. It may be larger than memory.

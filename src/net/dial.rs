@@ -1,4 +1,4 @@
-//! From a URL to an open connection: overrides, DNS, the guard, TCP and TLS.
+//! From a URL to an open connection: overrides, proxies, DNS, the guard, TCP and TLS.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
@@ -9,8 +9,9 @@ use tokio::time::{sleep, timeout};
 use url::{Host, Url};
 
 use super::guard::classify;
+use super::upstream::Routes;
 use super::{Guard, Peer, Transport, tls};
-use crate::model::{Failure, Problem, Reach};
+use crate::model::{AddressClass, Failure, Problem, Reach, Request};
 use crate::settings::Settings;
 
 /// How long one address gets before the next is tried beside it.
@@ -19,33 +20,74 @@ const HEAD_START: Duration = Duration::from_millis(250);
 pub(super) struct Dialer {
     pub guard: Guard,
     tls: tls::Connector,
+    routes: Routes,
     patience: Duration,
 }
 
 impl Dialer {
-    pub fn new(settings: &Settings) -> Self {
-        let patience = settings.request_timeout.0;
-        Self {
-            guard: Guard::new(settings),
-            tls: tls::Connector::new(&settings.trust_certificate),
-            patience,
-        }
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let (tls, routes) = (tls::Connector::new(settings)?, Routes::new(settings)?);
+        Ok(Self { guard: Guard::new(settings), tls, routes, patience: settings.request_timeout.0 })
     }
 
     pub async fn dial(
         &self,
-        url: &Url,
-        reach: Reach,
+        request: &Request,
+        offers_http2: bool,
     ) -> Result<(Box<dyn Transport>, Peer), Problem> {
-        let late = |_| Problem::new(Failure::Timeout, "no connection in time");
-        let (stream, address) =
-            timeout(self.patience, self.connect(url, reach)).await.map_err(late)??;
-        let mut peer = Peer { address, class: classify(address), is_http2: false, tls: None };
+        let (url, late) =
+            (&request.url, |_| Problem::new(Failure::Timeout, "no connection in time"));
+        let (stream, address, forwarder) = match self.routes.proxy_for(url) {
+            None => timeout(self.patience, self.connect(url, request.reach))
+                .await
+                .map_err(late)?
+                .map(|(stream, address)| (stream, Some(address), None))?,
+            Some(proxy) => {
+                // The guard can judge only an address that needs no look-up.
+                let address = self.known_addresses(url).first().copied();
+                let (host, port) = (
+                    url.host_str().unwrap_or_default(),
+                    url.port_or_known_default().unwrap_or_default(),
+                );
+                address
+                    .iter()
+                    .try_for_each(|&ip| self.guard.check(host, (ip, port).into(), request.reach))?;
+                let (stream, given) =
+                    (proxy.connect(self.patience).await?, self.guard.override_for(host));
+                // Proxies commonly tunnel to port 443 alone, and want plain requests handed to them.
+                if proxy.speaks_http()
+                    && url.scheme() == "http"
+                    && given.is_none()
+                    && request.headers.get("upgrade").is_none()
+                {
+                    (stream, address, Some(proxy.clone()))
+                } else {
+                    let target = given.map_or(host.to_owned(), |ip| {
+                        if ip.is_ipv6() { format!("[{ip}]") } else { ip.to_string() }
+                    });
+                    (
+                        timeout(self.patience, proxy.tunnel(stream, &target, port))
+                            .await
+                            .map_err(late)??,
+                        address,
+                        None,
+                    )
+                }
+            }
+        };
+        let mut peer = Peer {
+            address,
+            class: address.map_or(AddressClass::Public, classify),
+            is_http2: false,
+            tls: None,
+            forwarder,
+        };
         if url.scheme() != "https" {
             return Ok((Box::new(stream), peer));
         }
-        let handshake =
-            timeout(self.patience, self.tls.connect(url, stream)).await.map_err(late)?;
+        let handshake = timeout(self.patience, self.tls.connect(url, stream, offers_http2))
+            .await
+            .map_err(late)?;
         let (stream, session, is_http2) =
             handshake.map_err(|error| Problem::new(Failure::Tls, error))?;
         (peer.tls, peer.is_http2) = (Some(session), is_http2);
@@ -76,12 +118,10 @@ impl Dialer {
         connected.map(|(first, _)| first).map_err(|error| Problem::new(Failure::Connection, error))
     }
 
-    async fn resolve(&self, url: &Url) -> Result<Vec<SocketAddr>, Problem> {
-        let port = url.port_or_known_default().unwrap_or_default();
-        let given = self.guard.override_for(url.host_str().unwrap_or_default());
-        let addresses: Vec<IpAddr> = match (given, url.host()) {
+    /// The addresses of a host that needs no look-up.
+    fn known_addresses(&self, url: &Url) -> Vec<IpAddr> {
+        match (self.guard.override_for(url.host_str().unwrap_or_default()), url.host()) {
             (Some(address), _) => vec![address],
-            (_, None) => vec![],
             (_, Some(Host::Ipv4(address))) => vec![address.into()],
             (_, Some(Host::Ipv6(address))) => vec![address.into()],
             // Browsers keep these names to themselves, as RFC 6761 allows.
@@ -90,12 +130,19 @@ impl Dialer {
             {
                 vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
             }
-            (_, Some(Host::Domain(name))) => {
-                let found = lookup_host((name, port)).await;
-                let found = found.map_err(|error| Problem::new(Failure::Dns, error))?;
-                found.map(|address| address.ip()).collect()
-            }
-        };
-        Ok(addresses.into_iter().map(|address| (address, port).into()).collect())
+            _ => Vec::new(),
+        }
+    }
+
+    async fn resolve(&self, url: &Url) -> Result<Vec<SocketAddr>, Problem> {
+        let (host, port) =
+            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        match self.known_addresses(url) {
+            none if none.is_empty() => Ok(lookup_host((host, port))
+                .await
+                .map_err(|error| Problem::new(Failure::Dns, error))?
+                .collect()),
+            known => Ok(known.into_iter().map(|address| (address, port).into()).collect()),
+        }
     }
 }

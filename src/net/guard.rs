@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use parking_lot::Mutex;
 
-use crate::model::{AddressClass, Failure, Problem, Reach};
+use crate::model::{AddressClass, Failure, Problem, Reach, Request};
 use crate::settings::{AddressRange, HostOverride, Settings};
 
 /// Judges the address that is really dialled, whatever name led to it.
@@ -36,8 +36,22 @@ impl Guard {
         let _ = if is_own { ports.insert(port) } else { ports.remove(&port) };
     }
 
+    /// Whether `request` may get an answer from `address`. One that only a proxy knew is the proxy's to judge.
+    pub fn check_answer(&self, request: &Request, address: Option<IpAddr>) -> Result<(), Problem> {
+        let (host, port) = (
+            request.url.host_str().unwrap_or_default(),
+            request.url.port_or_known_default().unwrap_or_default(),
+        );
+        address.map_or(Ok(()), |address| self.check(host, (address, port).into(), request.reach))
+    }
+
     /// Whether a request with this `reach` may get an answer for `host` from `address`.
-    pub fn check(&self, host: &str, address: SocketAddr, reach: Reach) -> Result<(), Problem> {
+    pub(super) fn check(
+        &self,
+        host: &str,
+        address: SocketAddr,
+        reach: Reach,
+    ) -> Result<(), Problem> {
         let ip = unwrap_v4(address.ip());
         let class = classify(ip);
         let reach = if self.override_for(host).is_some() { Reach::Local } else { reach };

@@ -1,11 +1,13 @@
 //! An HTTP/1 client that accepts what Chromium accepts, and keeps headers as they were sent.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Transport;
+use super::upstream::Proxy;
 use crate::model::{Failure, Headers, Problem, Request, ResponseHead};
 
 /// Chromium's own limits.
@@ -17,11 +19,13 @@ const READ_BYTES: usize = 32 << 10;
 pub(super) struct Connection {
     transport: Box<dyn Transport>,
     unread: BytesMut,
+    /// The proxy at the far end, if it is that which is handed the requests.
+    forwarder: Option<Arc<Proxy>>,
 }
 
 impl Connection {
-    pub fn new(transport: Box<dyn Transport>) -> Self {
-        Self { transport, unread: BytesMut::new() }
+    pub fn new(transport: Box<dyn Transport>, forwarder: Option<Arc<Proxy>>) -> Self {
+        Self { transport, unread: BytesMut::new(), forwarder }
     }
 
     /// Returns the headers that were sent, the final response's head, and its body.
@@ -30,7 +34,15 @@ impl Connection {
         request: &Request,
     ) -> Result<(Headers, ResponseHead, Body), Problem> {
         let sent = wire_headers(request);
-        let message = [&sent.serialize(&request.start_line()), &request.body[..]].concat();
+        let head = match &self.forwarder {
+            None => sent.serialize(&request.start_line()),
+            Some(proxy) => {
+                let mut headers = sent.clone();
+                proxy.headers().iter().for_each(|(name, value)| headers.push(name, value));
+                headers.serialize(&format!("{} {} HTTP/1.1", request.method, request.url))
+            }
+        };
+        let message = [&head, &request.body[..]].concat();
         let written =
             async { self.transport.write_all(&message).await.and(self.transport.flush().await) };
         written.await.map_err(|error| Problem::new(Failure::Connection, error))?;
@@ -40,6 +52,8 @@ impl Connection {
                 break head;
             }
         };
+
+        self.forwarder.iter().try_for_each(|proxy| proxy.check_answer(&head))?;
 
         let framing = if !head.has_body(&request.method) {
             Framing::Length(0)
@@ -143,7 +157,10 @@ fn end_of_head(bytes: &[u8]) -> Option<usize> {
 fn wire_headers(request: &Request) -> Headers {
     let mut sent = Headers::default();
     sent.push("Host", request.authority());
-    sent.push("Connection", "keep-alive");
+    sent.push(
+        "Connection",
+        if request.headers.get("upgrade").is_some() { "Upgrade" } else { "keep-alive" },
+    );
     for (name, value) in request.headers.iter().filter(|(name, _)| *name != "priority") {
         let mut spelt = name.to_owned();
         if !name.starts_with("sec-ch-") {
@@ -152,7 +169,7 @@ fn wire_headers(request: &Request) -> Headers {
                 spelt[at..=at].make_ascii_uppercase();
             }
         }
-        sent.push(&spelt, value);
+        sent.push(&spelt.replace("Websocket", "WebSocket"), value);
     }
     sent
 }
@@ -212,6 +229,11 @@ impl Body {
         }
     }
 
+    /// The connection after a change of protocol, and what has been read of that so far.
+    pub fn into_tunnel(self) -> Option<(Box<dyn Transport>, Bytes)> {
+        self.connection.map(|connection| (connection.transport, connection.unread.freeze()))
+    }
+
     /// The connection, once the body has ended cleanly and the server will take another request.
     pub fn take_reusable(&mut self) -> Option<Connection> {
         let is_clean = self.framing == Framing::Done && self.stays_open;
@@ -247,7 +269,8 @@ mod tests {
         };
         let client = async {
             let transport = tokio::io::join(ours, tokio::io::sink());
-            let (_, head, mut body) = Connection::new(Box::new(transport)).send(&request).await?;
+            let (_, head, mut body) =
+                Connection::new(Box::new(transport), None).send(&request).await?;
             let mut bytes = Vec::new();
             while let Some(chunk) = body.chunk().await? {
                 bytes.extend(chunk);

@@ -6,10 +6,11 @@ mod http1;
 mod http2;
 mod origin;
 mod tls;
+mod upstream;
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -33,20 +34,21 @@ const POOLED_ORIGINS: usize = 256;
 /// Browsers open this many HTTP/1 connections to an origin, and servers are sized for that.
 const LANES_PER_ORIGIN: usize = 6;
 
-trait Transport: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+/// An open connection.
+pub trait Transport: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
 
 /// The far end of a connection.
-#[derive(Debug)]
 pub struct Peer {
-    /// The address that was dialled.
-    pub address: IpAddr,
+    /// Its address, unless only a proxy knows that.
+    pub address: Option<IpAddr>,
     /// That address's class.
     pub class: AddressClass,
     /// Whether the connection speaks HTTP/2.
     pub is_http2: bool,
     /// The TLS session, if there is one.
     pub tls: Option<Session>,
+    forwarder: Option<Arc<upstream::Proxy>>,
 }
 
 /// A response whose body is still to be read.
@@ -66,6 +68,29 @@ enum Body {
 }
 
 impl Reply {
+    /// Sends `request` on the same HTTP/1 connection, which is what NTLM authenticates.
+    pub async fn follow_with(self, request: &Request, patience: Duration) -> Result<Self, Problem> {
+        let closed = || {
+            Problem::new(
+                Failure::Connection,
+                "the server closed the connection during authentication",
+            )
+        };
+        let Body::Http1 { mut body, origin, lane } = self.body else { return Err(closed()) };
+        let exchange = async {
+            while body.chunk().await?.is_some() {}
+            body.take_reusable().ok_or_else(closed)?.send(request).await
+        };
+        let (sent, head, body) =
+            timeout(patience, exchange).await.map_err(|_| silence(patience))??;
+        Ok(Self { sent, head, peer: self.peer, body: Body::Http1 { body, origin, lane } })
+    }
+
+    /// The connection after a 101, and what has been read from it so far.
+    pub fn into_tunnel(self) -> Option<(Box<dyn Transport>, Bytes)> {
+        if let Body::Http1 { body, .. } = self.body { body.into_tunnel() } else { None }
+    }
+
     /// The next piece of the body, without transfer coding, or nothing at its proper end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Problem> {
         match &mut self.body {
@@ -98,12 +123,78 @@ impl Lanes {
 pub struct Client {
     dialer: Dialer,
     origins: Cache<url::Origin, Arc<Origin>>,
+    proxy_fault: OnceLock<String>,
+}
+
+fn silence(patience: Duration) -> Problem {
+    Problem::new(
+        Failure::Timeout,
+        format_args!("no answer in {}", humantime::format_duration(patience)),
+    )
+}
+
+/// A secret is not sent to a server whose certificate is not trusted.
+fn check_trust(peer: &Peer, is_secret: bool) -> Result<(), Problem> {
+    let Some(Session { certificate_error: Some(error), fingerprint, .. }) =
+        peer.tls.as_ref().filter(|_| is_secret)
+    else {
+        return Ok(());
+    };
+    let why = format!(
+        "{error}, so it is not given the login; `--trust-certificate {fingerprint}` overrules that"
+    );
+    Err(Problem::new(Failure::Untrusted, why))
 }
 
 impl Client {
     /// A client with no connections yet.
-    pub fn new(settings: &Settings) -> Self {
-        Self { dialer: Dialer::new(settings), origins: Cache::new(POOLED_ORIGINS) }
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        Ok(Self {
+            dialer: Dialer::new(settings)?,
+            origins: Cache::new(POOLED_ORIGINS),
+            proxy_fault: OnceLock::new(),
+        })
+    }
+
+    /// The first failure of an upstream proxy. Any page that was under way then may lack something.
+    pub fn proxy_fault(&self) -> Option<&str> {
+        self.proxy_fault.get().map(String::as_str)
+    }
+
+    fn note(&self, problem: &Problem) {
+        if problem.failure == Failure::Proxy {
+            self.proxy_fault.get_or_init(|| problem.detail.clone());
+        }
+    }
+
+    fn origin(&self, request: &Request) -> Arc<Origin> {
+        let Ok(origin) = self.origins.get_or_insert_with(&request.url.origin(), || {
+            Ok::<_, std::convert::Infallible>(Arc::default())
+        });
+        origin
+    }
+
+    /// Sends `request` on a new HTTP/1 connection, as a WebSocket and NTLM need.
+    pub async fn send_alone(
+        &self,
+        request: &Request,
+        patience: Duration,
+        is_secret: bool,
+    ) -> Result<Reply, Problem> {
+        let sending = async {
+            let (transport, peer) = self.dialer.dial(request, false).await?;
+            check_trust(&peer, is_secret)?;
+            let exchange = http1::Connection::new(transport, peer.forwarder.clone()).send(request);
+            let (sent, head, body) =
+                timeout(patience, exchange).await.map_err(|_| silence(patience))??;
+            Ok(Reply {
+                sent,
+                head,
+                peer: peer.into(),
+                body: Body::Http1 { body, origin: self.origin(request), lane: None },
+            })
+        };
+        sending.await.inspect_err(|problem| self.note(problem))
     }
 
     /// The guard that judges every address.
@@ -120,27 +211,16 @@ impl Client {
         patience: Duration,
         is_secret: bool,
     ) -> Result<Reply, Problem> {
-        let key = request.url.origin();
-        let Ok(origin) = self
-            .origins
-            .get_or_insert_with(&key, || Ok::<_, std::convert::Infallible>(Arc::default()));
-        let silence = |_| {
-            let waited = humantime::format_duration(patience);
-            Problem::new(Failure::Timeout, format_args!("no answer in {waited}"))
-        };
+        let (key, origin, silence) =
+            (request.url.origin(), self.origin(request), |_| silence(patience));
         let mut may_reuse = true;
         loop {
             let lane = lanes.enter(key.clone()).await;
-            let (connection, peer, is_reused) =
-                origin.connect(&self.dialer, request, may_reuse).await?;
-            if is_secret
-                && let Some(Session { certificate_error: Some(error), fingerprint, .. }) = &peer.tls
-            {
-                let why = format!(
-                    "{error}, so it is not given the login; `--trust-certificate {fingerprint}` overrules that"
-                );
-                return Err(Problem::new(Failure::Untrusted, why));
-            }
+            let (connection, peer, is_reused) = origin
+                .connect(&self.dialer, request, may_reuse)
+                .await
+                .inspect_err(|problem| self.note(problem))?;
+            check_trust(&peer, is_secret)?;
             let attempt = match connection {
                 Connection::Http1(connection) => {
                     let sent =
@@ -166,7 +246,10 @@ impl Client {
                 Err(problem) if is_reused && problem.failure == Failure::Connection => {
                     may_reuse = false
                 }
-                Err(problem) => return Err(problem),
+                Err(problem) => {
+                    self.note(&problem);
+                    return Err(problem);
+                }
             }
         }
     }

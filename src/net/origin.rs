@@ -49,14 +49,18 @@ impl Origin {
         let may_share =
             request.url.scheme() == "https" && !self.dials_freely.load(Ordering::Relaxed);
         let _turn = may_share.then_some(turn);
-        let dialled = dialer.dial(&request.url, request.reach).await;
+        let dialled = dialer.dial(request, true).await;
         // After a failure too, or every waiting request would time out in turn.
         let is_http2 = dialled.as_ref().is_ok_and(|(_, peer)| peer.is_http2);
         self.dials_freely.store(!is_http2, Ordering::Relaxed);
         let (transport, peer) = dialled?;
         let peer = Arc::new(peer);
         if !is_http2 {
-            return Ok((Connection::Http1(http1::Connection::new(transport)), peer, false));
+            return Ok((
+                Connection::Http1(http1::Connection::new(transport, peer.forwarder.clone())),
+                peer,
+                false,
+            ));
         }
         let handshake = http2::Connection::handshake(transport).await;
         let connection = handshake.map_err(|error| Problem::new(Failure::Connection, error))?;
@@ -65,13 +69,12 @@ impl Origin {
     }
 
     fn take(&self, dialer: &Dialer, request: &Request) -> Option<(Connection, Arc<Peer>)> {
-        let (host, port) = (request.url.host_str()?, request.url.port_or_known_default()?);
         let mut pool = self.pool.lock();
         pool.retain(|pooled| pooled.last_used.elapsed() < MAX_IDLE_TIME);
         // Another page opened it, and that page may have had a wider reach.
-        let index = pool.iter().rposition(|pooled| {
-            dialer.guard.check(host, (pooled.peer.address, port).into(), request.reach).is_ok()
-        })?;
+        let index = pool
+            .iter()
+            .rposition(|pooled| dialer.guard.check_answer(request, pooled.peer.address).is_ok())?;
         let pooled = &mut pool[index];
         if let Connection::Http2(shared) = &pooled.connection {
             pooled.last_used = Instant::now();

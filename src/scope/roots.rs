@@ -68,7 +68,7 @@ impl fmt::Display for Root {
 }
 
 /// Whether `url` lies within a domain of the settings.
-pub(super) fn is_within(url: &Url, domain: &Domain) -> bool {
+pub fn is_within(url: &Url, domain: &Domain) -> bool {
     let place = &domain.place;
     let is_below =
         || url.host_str().is_some_and(|host| host.ends_with(&format!(".{}", bare_host(place))));

@@ -54,6 +54,11 @@ impl Rules {
         self.seed.scope.unwrap_or(self.crawl.scope)
     }
 
+    /// Whether every `#fragment` is a page, and not only routes.
+    pub fn keeps_fragments(&self) -> bool {
+        self.seed.keeps_fragments(&self.crawl)
+    }
+
     fn extra_hops(&self) -> u32 {
         self.seed.extra_hops.unwrap_or(self.crawl.extra_hops)
     }
@@ -170,8 +175,20 @@ fn readable(url: &Url) -> std::borrow::Cow<'_, str> {
 }
 
 /// People write `/über/` or `/my page` where the URL has escapes, so both spellings count.
-fn matches(Pattern(regex): &Pattern, url: &Url) -> bool {
-    regex.is_match(url.as_str()) || regex.is_match(&readable(url))
+fn matches(pattern: &Pattern, url: &Url) -> bool {
+    match pattern {
+        Pattern::Rust(regex) => regex.is_match(url.as_str()) || regex.is_match(&readable(url)),
+        Pattern::Script(_, regex) => regex.find(with_sorted_query(url).as_str()).is_some(),
+    }
+}
+
+/// Browsertrix Crawler matches its patterns against this.
+fn with_sorted_query(url: &Url) -> Url {
+    let mut pairs = Vec::from_iter(url.query().unwrap_or_default().split('&'));
+    pairs.sort_by_key(|pair| pair.split('=').next());
+    let mut sorted = url.clone();
+    sorted.set_query(url.query().map(|_| pairs.join("&")).as_deref());
+    sorted
 }
 
 /// The first of `patterns` that matches anywhere in `url`.

@@ -91,3 +91,17 @@ pub enum RenderMode {
     /// None. Chromium need not be installed.
     Never,
 }
+
+/// A scheme of HTTP authentication.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AuthScheme {
+    /// The best that the site offers: NTLM, Digest or Basic.
+    Any,
+    /// Basic.
+    Basic,
+    /// Digest.
+    Digest,
+    /// NTLM version 2.
+    Ntlm,
+}

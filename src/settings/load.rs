@@ -33,7 +33,7 @@ impl Layer {
         Self::from_entries(read_entries(path), path)
     }
 
-    pub(super) fn from_entries(entries: Result<Vec<Entry>, String>, path: &Path) -> Self {
+    fn from_entries(entries: Result<Vec<Entry>, String>, path: &Path) -> Self {
         let mut layer = Self::default();
         let entries = entries.unwrap_or_else(|mistake| {
             layer.mistakes.push(mistake);
@@ -57,6 +57,11 @@ impl Layer {
             }
         }
         layer
+    }
+
+    /// Reads a config that is not in a file. Its paths are relative to the working folder.
+    pub fn from_text(yaml: &str, name: &str) -> Self {
+        Self::from_entries(super::yaml::parse_entries(yaml, name), Path::new(name))
     }
 
     /// Takes a seed that has rules of its own.
@@ -102,7 +107,7 @@ impl Layer {
     pub fn set_pair(&mut self, pair: &str, place: &str) {
         match pair.split_once('=') {
             Some((key, text)) => self.set(key, text, place),
-            None => self.mistakes.push(format!("{place}: expected KEY=VALUE, found `{pair}`")),
+            None => self.mistakes.push(format!("{place}: expected KEY=VALUE")),
         }
     }
 
@@ -206,6 +211,17 @@ impl Settings {
             Err("`quota` is too low: a page that may be rendered needs 3 units to start".into())
         } else if !self.keep_param.is_empty() && !self.remove_param.is_empty() {
             Err("give `keep_param` or `remove_param`, not both".into())
+        } else if self.client_certificate.is_none() && self.client_key.is_some() {
+            Err("`client_key` needs a `client_certificate`".into())
+        } else if self.save_profile
+            && self
+                .browser_profile
+                .as_ref()
+                .is_some_and(|path| path.to_string_lossy().ends_with("gz"))
+        {
+            Err("`save_profile` can write only a profile that `copal login` made".into())
+        } else if !self.cookies && (self.cookie_file.is_some() || self.browser_profile.is_some()) {
+            Err("a session needs cookies, and `cookies` is off".into())
         } else if self.robots_file.is_some() && self.robots_text.is_some() {
             Err("give `robots_file` or `robots_text`, not both".into())
         } else if self.sitemap.len() > 1 && self.sitemap.contains(&SitemapSource::Off) {
@@ -245,6 +261,10 @@ impl Settings {
                     .contains(&kind.to_lowercase().as_str())
         }) {
             Err("expected a media type such as video/mp4, or its first half".into())
+        } else if self.warcinfo.iter().any(|field| {
+            field.split_once(':').is_none_or(|(name, _)| name.parse::<http::HeaderName>().is_err())
+        }) {
+            Err("expected `name: value`, with no space in the name".into())
         } else if self.bot_name.is_empty()
             || !self.bot_name.chars().all(|c| c.is_ascii_alphabetic() || c == '_' || c == '-')
         {
@@ -308,6 +328,11 @@ fn checked_value(setting: &Setting, text: &str, base: &Path) -> Result<Value, St
         Kind::Path if word.is_empty() => return Err("the path is empty".into()),
         Kind::Path if !is_file_name(text.trim()) => json!(text.trim()),
         Kind::Path => json!(base.join(text).to_string_lossy()),
+        // A secret's file is relative to the config too.
+        Kind::Text if text.contains("${file:") && !text.contains("${file:/") => {
+            let folder = std::path::absolute(base.join(".")).map_err(|error| error.to_string())?;
+            json!(text.trim().replace("${file:", &format!("${{file:{}/", folder.display())))
+        }
         Kind::Text => json!(text.trim()),
     };
     let value = if setting.is_list { json!([value]) } else { value };

@@ -9,6 +9,7 @@ mod device;
 mod load;
 mod profiles;
 mod rules;
+mod secrets;
 mod seeds;
 mod values;
 mod yaml;
@@ -21,11 +22,12 @@ use serde::{Deserialize, Serialize};
 
 pub use catalog::{Kind, Setting, catalog, reference, schema};
 pub use choices::{
-    AtLimit, ConsentChoice, RenderMode, RobotsMode, ScopeKind, Screenshot, SitemapRules,
+    AtLimit, AuthScheme, ConsentChoice, RenderMode, RobotsMode, ScopeKind, Screenshot, SitemapRules,
 };
 pub use device::{Device, Screen, TimeZone};
 pub use load::{Layer, Mistakes};
 pub use rules::{Domain, Moment, PageGroup, SitemapSource};
+pub use secrets::{Auth, Bucket, ExtraHeader, Secret, Site, UploadKey, Upstream};
 pub use seeds::{SeedEntry, SeedRules, SeedUrl};
 pub use values::{AddressRange, Depth, HostOverride, Language, Pattern, Rate, Size, Span};
 
@@ -76,6 +78,9 @@ pub struct Settings {
     pub operator: Option<String>,
     /// A URL or e-mail address for site owners, added to the user agent.
     pub contact: Option<String>,
+    /// A further `name: value` for the record that opens each WARC file.
+    #[schemars(extend("x-value" = "'NAME: VALUE'"))]
+    pub warcinfo: Vec<String>,
 
     /// Which links are followed.
     #[schemars(extend("x-group" = "Scope"))]
@@ -116,6 +121,8 @@ pub struct Settings {
     pub follow_canonical: bool,
     /// Follow links that have a query string. Each variant is a page.
     pub follow_queries: bool,
+    /// Take every `#fragment` for a page of its own, and not only `#/` and `#!` routes.
+    pub fragments: bool,
     /// Take these parameters out of links. `utm_*` stands for all that begin so.
     #[schemars(extend("x-value" = "NAME", "x-commas" = true))]
     pub remove_param: Vec<String>,
@@ -188,7 +195,7 @@ pub struct Settings {
     pub device: Device,
     /// The browser's time zone, such as `Europe/Berlin`. By default, this machine's.
     pub time_zone: Option<TimeZone>,
-    /// The whole user agent, instead of Chrome's with the bot name added.
+    /// The whole user agent, instead of Chrome's with the bot name added. `{default}` stands for that.
     pub user_agent: Option<String>,
     /// The crawler's name in the user agent and in robots.txt.
     pub bot_name: String,
@@ -206,8 +213,30 @@ pub struct Settings {
     /// A session that `copal login` saved.
     #[schemars(extend("x-group" = "Login", "x-value" = "FILE", "x-path" = true))]
     pub browser_profile: Option<PathBuf>,
+    /// A session's cookies, in the `cookies.txt` format that curl, wget and browser add-ons write.
+    #[schemars(extend("x-value" = "FILE", "x-path" = true))]
+    pub cookie_file: Option<PathBuf>,
     /// Write the session's refreshed cookies back to that file at the end.
     pub save_profile: bool,
+    /// Send this header to the seeds' site, or to the origin that stands before it.
+    pub header: Vec<ExtraHeader>,
+    /// Answer HTTP authentication on the seeds' site, or on the origin that stands before it.
+    pub auth: Vec<Auth>,
+    /// Answer only this scheme. With `basic`, the password is sent without being asked for.
+    pub auth_scheme: AuthScheme,
+    /// Answer only challenges of this realm.
+    pub auth_realm: Option<String>,
+    /// Show this certificate, from a PEM file that may hold its key too.
+    #[schemars(extend("x-value" = "FILE", "x-path" = true))]
+    pub client_certificate: Option<PathBuf>,
+    /// That certificate's key, in PEM and not encrypted.
+    #[schemars(extend("x-value" = "FILE", "x-path" = true))]
+    pub client_key: Option<PathBuf>,
+    /// Show it to this origin. By default, to the seeds' site.
+    pub client_certificate_for: Vec<Site>,
+    /// Trust the authorities in this PEM file too.
+    #[schemars(extend("x-value" = "FILE", "x-path" = true))]
+    pub ca_file: Vec<PathBuf>,
     /// Trust the certificate with this SHA-256 fingerprint with passwords and sessions.
     #[schemars(extend("x-value" = "SHA256"))]
     pub trust_certificate: Vec<String>,
@@ -229,6 +258,8 @@ pub struct Settings {
     pub screenshot: Vec<Screenshot>,
     /// Keep each page's rendered DOM too.
     pub save_dom: bool,
+    /// Keep each page's text as a record too, and not only in the page list.
+    pub save_text: bool,
 
     /// Load images.
     #[schemars(extend("x-group" = "Blocking"))]
@@ -247,10 +278,18 @@ pub struct Settings {
     /// Connect to this address instead of looking the host up.
     #[schemars(extend("x-group" = "Network and files"))]
     pub resolve: Vec<HostOverride>,
+    /// Go through this `http://` or `socks5://` proxy, or `direct`. After a domain and a space, only to there.
+    pub proxy: Vec<Upstream>,
     /// Let any page reach this private, loopback or link-local address or range.
     pub allow_address: Vec<AddressRange>,
     /// Start a new WARC file at this size.
     pub warc_size: Size,
+    /// Copy the finished files to `s3://BUCKET/FOLDER` or `https://ENDPOINT/BUCKET/FOLDER`. A name in `.wacz` takes that file alone.
+    pub upload: Option<Bucket>,
+    /// The storage's access key and secret key.
+    pub upload_key: UploadKey,
+    /// The storage's region. By default `AWS_REGION`, or `us-east-1`.
+    pub upload_region: Option<String>,
 
     /// Whether anyone chose the scope.
     #[serde(skip)]
@@ -274,6 +313,7 @@ impl Default for Settings {
             tag: Vec::new(),
             operator: None,
             contact: None,
+            warcinfo: Vec::new(),
             scope: ScopeKind::Prefix,
             include: Vec::new(),
             exclude: Vec::new(),
@@ -288,6 +328,7 @@ impl Default for Settings {
             follow_alternate: true,
             follow_canonical: true,
             follow_queries: true,
+            fragments: false,
             remove_param: Vec::new(),
             keep_param: Vec::new(),
             depth: Depth(Some(DEFAULT_DEPTH)),
@@ -326,6 +367,16 @@ impl Default for Settings {
             page_delay: Span::seconds(0),
             browser_profile: None,
             save_profile: false,
+            cookie_file: None,
+            header: Vec::new(),
+            auth: Vec::new(),
+            auth_scheme: AuthScheme::Any,
+            auth_realm: None,
+            client_certificate: None,
+            client_key: None,
+            client_certificate_for: Vec::new(),
+            ca_file: Vec::new(),
+            proxy: Vec::new(),
             trust_certificate: Vec::new(),
             autoscroll: true,
             click: true,
@@ -334,6 +385,7 @@ impl Default for Settings {
             behavior: Vec::new(),
             screenshot: Vec::new(),
             save_dom: false,
+            save_text: false,
             images: true,
             block_ads: false,
             block_list: Vec::new(),
@@ -342,6 +394,9 @@ impl Default for Settings {
             resolve: Vec::new(),
             allow_address: Vec::new(),
             warc_size: Size(1_000_000_000),
+            upload: None,
+            upload_key: UploadKey::default(),
+            upload_region: None,
             is_scope_given: false,
         }
     }
@@ -367,10 +422,24 @@ impl Settings {
         self.language.iter().map(only).collect()
     }
 
+    /// Whether the crawl acts for an account, and so must take care to change nothing.
+    pub fn is_logged_in(&self) -> bool {
+        self.browser_profile.is_some()
+            || self.cookie_file.is_some()
+            || !self.auth.is_empty()
+            || self
+                .header
+                .iter()
+                .any(|header| ["authorization", "cookie"].contains(&header.name.as_str()))
+    }
+
     /// Whether any seed's `#fragments` are pages.
     pub fn keeps_fragments(&self) -> bool {
-        let own_scopes = self.seeds.iter().filter_map(|seed| seed.rules()?.scope);
-        own_scopes.chain([self.scope]).any(|scope| scope == ScopeKind::Hash)
+        self.seeds
+            .iter()
+            .filter_map(SeedEntry::rules)
+            .chain([&SeedRules::default()])
+            .any(|rules| rules.keeps_fragments(self))
     }
 
     /// Whether sitemaps are looked for, for a seed with these `rules`.
@@ -379,15 +448,13 @@ impl Settings {
             && self.follow_links
             && !matches!(rules.scope.unwrap_or(self.scope), ScopeKind::Page | ScopeKind::Hash)
             && rules.depth.unwrap_or(self.depth).0.is_none_or(|depth| depth >= DEFAULT_DEPTH);
-        self.sitemap.contains(&SitemapSource::Auto) || (self.sitemap.is_empty() && is_whole_site)
+        let sources = if rules.sitemap.is_empty() { &self.sitemap } else { &rules.sitemap };
+        sources.contains(&SitemapSource::Auto) || (sources.is_empty() && is_whole_site)
     }
 
     /// The sitemaps that are given by their URLs.
     pub fn named_sitemaps(&self) -> impl Iterator<Item = &url::Url> {
-        self.sitemap.iter().filter_map(|source| match source {
-            SitemapSource::At(url) => Some(url),
-            _ => None,
-        })
+        self.sitemap.iter().filter_map(SitemapSource::url)
     }
 
     /// The first setting that is in force and works only on a rendered page.
@@ -407,6 +474,10 @@ impl Settings {
             .iter_mut()
             .chain(&mut self.browser_profile)
             .chain(&mut self.robots_file)
+            .chain(&mut self.cookie_file)
+            .chain(&mut self.client_certificate)
+            .chain(&mut self.client_key)
+            .chain(&mut self.ca_file)
             .chain(&mut self.behavior)
             .chain(&mut self.block_list);
         for path in paths.filter(|path| is_file_name(&path.to_string_lossy())) {
@@ -426,10 +497,17 @@ impl Settings {
         serde_saphyr::to_string(&values).expect("settings are plain values")
     }
 
+    /// A config file with only what differs from the defaults.
+    pub fn to_short_yaml(&self) -> String {
+        let (mut values, defaults) = (self.to_map(), Self::default().to_map());
+        values.retain(|key, value| key == "version" || defaults[key] != *value);
+        serde_saphyr::to_string(&values).expect("settings are plain values")
+    }
+
     /// The first setting that makes this another crawl than `earlier`. The pace, the way to
     /// the site, and whatever can change during a crawl do not.
     pub fn first_difference(&self, earlier: &Self) -> Option<String> {
-        const MEANS: [&str; 9] = [
+        const MEANS: [&str; 16] = [
             "output",
             "profile",
             "tabs",
@@ -439,6 +517,13 @@ impl Settings {
             "resolve",
             "allow_address",
             "trust_certificate",
+            "cookie_file",
+            "auth",
+            "proxy",
+            "ca_file",
+            "upload",
+            "upload_key",
+            "upload_region",
         ];
         let (ours, theirs) = (self.to_map(), earlier.to_map());
         let defines_crawl = |setting: &&Setting| {

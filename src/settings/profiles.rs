@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::Layer;
-use super::yaml::parse_entries;
 
 const SHIPPED: [(&str, &str); 4] = [
     ("archive", include_str!("../../profiles/archive.yaml")),
@@ -26,7 +25,7 @@ pub(super) fn locate(typed: &str, base: &Path) -> Result<String, String> {
 
 pub(super) fn layer(located: &str) -> Layer {
     match SHIPPED.iter().find(|(name, _)| *name == located) {
-        Some((name, yaml)) => Layer::from_entries(parse_entries(yaml, name), Path::new(name)),
+        Some((name, yaml)) => Layer::from_text(yaml, name),
         None => Layer::from_file(Path::new(located)),
     }
 }

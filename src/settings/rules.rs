@@ -91,6 +91,13 @@ pub enum SitemapSource {
     At(Url),
 }
 
+impl SitemapSource {
+    /// The sitemap that it names, if it names one.
+    pub fn url(&self) -> Option<&Url> {
+        if let Self::At(url) = self { Some(url) } else { None }
+    }
+}
+
 impl FromStr for SitemapSource {
     type Err = String;
 

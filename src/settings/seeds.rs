@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::{Host, Position, Url};
 
 use super::values::text_value;
-use super::{Depth, Pattern, ScopeKind, Size};
+use super::{Depth, Pattern, ScopeKind, Settings, SitemapSource, Size};
 
 /// A web address as someone typed it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +60,12 @@ impl FromStr for SeedUrl {
         }
         let is_bare = text.split_once("://").is_none_or(|(scheme, _)| scheme.contains('/'));
         let parsed = if is_bare { format!("https://{text}").parse() } else { text.parse() };
-        let seed = Self { url: parsed.map_err(|error| format!("not a URL ({error})"))?, is_bare };
+        let seed = Self {
+            url: parsed.map_err(|error| {
+                if is_bare { "not a URL".into() } else { format!("not a URL ({error})") }
+            })?,
+            is_bare,
+        };
         let url = &seed.url;
         if !matches!(url.scheme(), "http" | "https") {
             Err("only http and https URLs can be crawled".into())
@@ -99,6 +104,12 @@ pub struct SeedRules {
     /// How many clicks beyond its scope to go.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extra_hops: Option<u32>,
+    /// Whether every `#fragment` is a page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fragments: Option<bool>,
+    /// Replaces the crawl's `sitemap`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sitemap: Vec<SitemapSource>,
     /// Its budget of pages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_pages: Option<NonZeroU64>,
@@ -115,8 +126,23 @@ pub struct SeedRules {
 
 impl SeedRules {
     /// Its fields, which are read as the settings of the same names are.
-    pub const KEYS: [&str; 7] =
-        ["scope", "depth", "extra_hops", "max_pages", "size_limit", "include", "exclude"];
+    pub const KEYS: [&str; 9] = [
+        "scope",
+        "depth",
+        "extra_hops",
+        "fragments",
+        "sitemap",
+        "max_pages",
+        "size_limit",
+        "include",
+        "exclude",
+    ];
+
+    /// Whether every `#fragment` is a page for this seed of the `crawl`.
+    pub fn keeps_fragments(&self, crawl: &Settings) -> bool {
+        self.scope.unwrap_or(crawl.scope) == ScopeKind::Hash
+            || self.fragments.unwrap_or(crawl.fragments)
+    }
 }
 
 /// A seed in the settings.

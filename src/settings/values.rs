@@ -156,7 +156,17 @@ impl Display for Depth {
 
 /// A regular expression, matched anywhere in a URL.
 #[derive(Clone, Debug)]
-pub struct Pattern(pub Regex);
+pub enum Pattern {
+    /// In Rust's syntax.
+    Rust(Regex),
+    /// In JavaScript's, which has look-around and back-references. Its text is kept beside it.
+    Script(String, Box<regress::Regex>),
+}
+
+impl Pattern {
+    /// What a pattern in JavaScript's syntax begins with.
+    pub const SCRIPT_MARK: &str = "(?js)";
+}
 
 impl FromStr for Pattern {
     type Err = String;
@@ -164,6 +174,11 @@ impl FromStr for Pattern {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.is_empty() {
             return Err("an empty pattern would match every URL".into());
+        }
+        if let Some(source) = text.strip_prefix(Self::SCRIPT_MARK) {
+            let regex = regress::Regex::new(source)
+                .map_err(|error| format!("not a regular expression: {error}"))?;
+            return Ok(Self::Script(text.to_owned(), regex.into()));
         }
         let is_list = text
             .strip_prefix('[')
@@ -174,7 +189,7 @@ impl FromStr for Pattern {
                 "this would match any one of its characters; give each pattern by itself".into()
             );
         }
-        Regex::new(text).map(Self).map_err(|error| {
+        Regex::new(text).map(Self::Rust).map_err(|error| {
             let explanation = error.to_string();
             let cause = explanation.rsplit("error: ").next().unwrap_or_default();
             format!("not a regular expression: {cause}")
@@ -184,7 +199,10 @@ impl FromStr for Pattern {
 
 impl Display for Pattern {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        self.0.fmt(out)
+        match self {
+            Self::Rust(regex) => regex.fmt(out),
+            Self::Script(text, _) => text.fmt(out),
+        }
     }
 }
 

@@ -47,10 +47,16 @@ pub(super) fn parse_entries(text: &str, name: impl Display) -> Result<Vec<Entry>
     let entries =
         serde_saphyr::from_str_with_options::<Option<Entries>>(text, options).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());
-            format!(
-                "{name}:{line}: {}. Text with `*`, `\\` or `: ` in it needs 'single quotes'.",
-                error.without_snippet()
-            )
+            let hint = match text.lines().take(line as usize).collect::<String>() {
+                start if start.contains('\u{a0}') => {
+                    "There is a no-break space here or above, where YAML needs a plain one."
+                }
+                start if start.contains('\t') || start.contains("```") => {
+                    "YAML takes no tabs for indentation, and no Markdown fences."
+                }
+                _ => "Text with `*`, `\\` or `: ` in it needs 'single quotes'.",
+            };
+            format!("{name}:{line}: {}. {hint}", error.without_snippet())
         })?;
     Ok(entries.map_or(Vec::new(), |entries| entries.0))
 }

@@ -35,8 +35,9 @@ impl Visit<'_> {
             let nowhere = || {
                 Outcome::Failed(Problem::new(Failure::BadRedirect, "it redirects to no web URL"))
             };
-            self.url =
-                target.and_then(|url| page_url(url, self.keeps_fragments())).ok_or_else(nowhere)?;
+            self.url = target
+                .and_then(|url| page_url(url, self.rules.keeps_fragments()))
+                .ok_or_else(nowhere)?;
         }
         self.url = self.lease.url.clone();
         Err(Outcome::Failed(Problem::new(Failure::BadRedirect, "its redirects do not end")).into())
@@ -48,7 +49,7 @@ impl Visit<'_> {
         }
         let mode = self.rules.crawl.robots;
         // Seeds are never blocked, and neither is where they lead, or a sitemap that was named.
-        let is_exempt = self.lease.depth == 0
+        let is_exempt = self.lease.is_start()
             || matches!(
                 self.lease.role,
                 Role::Urgent | Role::NamedSitemap | Role::AnnouncedSitemap
@@ -76,7 +77,7 @@ impl Visit<'_> {
             || recorder.ledger.query(|db| Ok(db.state_of(&self.url)? == Some(State::Captured)));
         let outcome = if self.rules.exclusion(&self.url).is_some() {
             Outcome::Skipped(Skip::Excluded)
-        } else if recorder.login.is_some() && changes_something(&self.url, "") {
+        } else if self.rules.crawl.is_logged_in() && changes_something(&self.url, "") {
             Outcome::Skipped(Skip::ChangesSomething)
         } else if role.is_sitemap() {
             return Ok(());
@@ -93,10 +94,7 @@ impl Visit<'_> {
 
     /// An address that was given without a scheme may be that of a site without TLS.
     async fn fetch_in_either_scheme(&mut self) -> Result<Response, Problem> {
-        if !self.lease.is_bare
-            || self.url != self.lease.url
-            || self.visitor.recorder.login.is_some()
-        {
+        if !self.lease.is_bare || self.url != self.lease.url || self.rules.crawl.is_logged_in() {
             return self.fetch().await;
         }
         let secure = self.fetch().await;

@@ -33,7 +33,7 @@ use crate::model::{
     SitemapContent, Skip, Strain,
 };
 use crate::scope::{Rules, page_url};
-use crate::settings::{RobotsMode, ScopeKind};
+use crate::settings::RobotsMode;
 
 /// How often a page may set a cookie and send the browser on within one visit.
 const MAX_COOKIE_HANDOVERS: usize = 3;
@@ -115,7 +115,7 @@ impl Visitor {
         // By now the rules for the page's links are known too, so those need not be queued to be refused.
         let has_rules = match &outcome {
             Outcome::Captured(page) => {
-                lease.depth > 0 || (!rules.is_list() && !page.links.is_empty())
+                !lease.is_start() || (!rules.is_list() && !page.links.is_empty())
             }
             _ => lease.role == Role::SitemapDirectory,
         };
@@ -211,14 +211,10 @@ impl Visit<'_> {
             !before.iter().any(|old| old.name == name && old.value == value)
         };
         let destination = rendering.findings.as_ref()?.early_destination.as_ref()?.parse().ok()?;
-        let destination = page_url(destination, self.keeps_fragments())?;
+        let destination = page_url(destination, self.rules.keeps_fragments())?;
         let is_gate = after.iter().any(|cookie| is_new(&cookie.name, &cookie.value));
         (is_gate && self.rules.crawl.cookies && self.rules.exclusion(&destination).is_none())
             .then_some(destination)
-    }
-
-    fn keeps_fragments(&self) -> bool {
-        self.rules.scope() == ScopeKind::Hash
     }
 
     fn may_retry(&self) -> bool {

@@ -110,7 +110,8 @@ impl Visit<'_> {
         let (recorder, mut reach) = (&self.visitor.recorder, self.reach);
         for _ in 0..MAX_REDIRECTS {
             // Pictures often carry a signature, which is no sign of a command.
-            if recorder.login.is_some() && changes_something(&url.join(url.path()).ok()?, "") {
+            if self.rules.crawl.is_logged_in() && changes_something(&url.join(url.path()).ok()?, "")
+            {
                 break;
             }
             let mut headers = recorder.identity.resource_headers(&url, &self.url, expected);

@@ -42,12 +42,6 @@ impl Visit<'_> {
     ) -> Result<(), Problem> {
         let recorder = &self.visitor.recorder;
         let Some(login) = &recorder.login else { return Ok(()) };
-        if login.is_echoed_in(&response.content(MAX_CHECKED_BYTES)) {
-            tracing::warn!(
-                "{} repeats a secret of the login in its body, which is archived as it is",
-                self.url
-            );
-        }
         let profile = login.profile();
         let links = findings.map_or(&[][..], |findings| &findings.links);
         let was_sought = self.url == self.lease.url && logs_in(&self.url, "");

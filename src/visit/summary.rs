@@ -99,8 +99,10 @@ impl Visit<'_> {
         });
         let artifacts =
             artifacts.into_iter().map(|artifact| (artifact.kind, artifact.mime, artifact.content));
+        let text = (self.rules.crawl.save_text && !page.text.is_empty())
+            .then(|| ("text", "text/plain", page.text.clone().into()));
         for (kind, mime, content) in
-            artifacts.chain([("pageinfo", "application/json", info.to_string().into())])
+            artifacts.chain(text).chain([("pageinfo", "application/json", info.to_string().into())])
         {
             let uri = format!("urn:{kind}:{}", self.url);
             page.bytes += self
@@ -180,6 +182,7 @@ impl Visit<'_> {
         page.gaps.extend(
             (marks.saw_cut || resources.values().any(is_missing)).then_some(Gap::MissingResources),
         );
+        page.gaps.extend(marks.has_socket.then_some(Gap::Websocket));
         (page.has_new_resources, page.bytes) = (marks.has_new_resources, marks.bytes);
         resources
     }
@@ -201,7 +204,7 @@ impl Visit<'_> {
     }
 
     fn distinct_links(&self, found: impl Iterator<Item = FoundLink>) -> Vec<Link> {
-        let (mut seen, keeps_fragments) = (HashSet::new(), self.keeps_fragments());
+        let (mut seen, keeps_fragments) = (HashSet::new(), self.rules.keeps_fragments());
         // The ways to one URL differ only where a setting can tell them apart.
         let way = |via| if matches!(via, Via::Removed | Via::Source) { Via::Anchor } else { via };
         let is_new = |found: &FoundLink| {

@@ -9,6 +9,7 @@ use crate::support::*;
 fn results(crawl: &Crawl, delimiter: u8) -> Vec<Vec<String>> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
+        .flexible(true)
         .delimiter(delimiter)
         .from_path(crawl.path("out/seed-results.csv"))
         .unwrap();
@@ -99,6 +100,14 @@ fn a_table_comes_back_with_each_rows_outcome() {
         [&rows[4][3], &rows[5][3], &rows[5][6]],
         ["bad_line: not a URL", "http_error", "failed"]
     );
+
+    let again = Crawl::of(&[
+        "--seed-file",
+        crawl.path("out/seed-results.csv").to_str().unwrap(),
+        "--scope=page",
+        DIRECT,
+    ]);
+    assert_eq!(results(&again, b';')[1], rows[1], "the results of an earlier crawl are replaced");
 }
 
 #[test]
@@ -111,7 +120,7 @@ for row in [['Election sites'], [], ['Added', 'Seed'], [datetime.date(2026, 5, 1
     book.active.append(row)
 book.active['B5'].hyperlink = sys.argv[1] + '/b'
 book.create_sheet('Notes').append(['Ask the town hall'])
-book.create_sheet('More').append([sys.argv[1] + '/c'])
+book.create_sheet('More').append(['=HYPERLINK({0}{1}/c{0}, {0}Home{0})'.format(chr(34), sys.argv[1])])
 book.save(sys.argv[2])";
     succeed(python_tool("python").args(["-c", make, &site.url("")]).arg(crawl.path("list.xlsx")));
     crawl.run(&["--seed-file=list.xlsx", DIRECT]).expect(0).says("list.xlsx[Sheet]:6: not a URL");

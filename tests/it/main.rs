@@ -1,8 +1,10 @@
 //! The real binary and a real Chromium, against servers on loopback. `scripts/test` runs these.
 
+mod access;
 mod archive;
 mod behaviors;
 mod browser;
+mod browsertrix;
 mod check;
 mod control;
 mod hazards;
@@ -15,6 +17,7 @@ mod media;
 mod network;
 mod politeness;
 mod proving;
+mod proxies;
 mod public_data;
 mod rendering;
 mod resume;
@@ -24,3 +27,4 @@ mod settings;
 mod sitemaps;
 mod support;
 mod unrendered;
+mod upload;

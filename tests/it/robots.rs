@@ -31,6 +31,11 @@ fn r34_to_r36_it_is_obeyed_replaced_reported_or_ignored() {
         (&json!(["disallowed"]), 0)
     );
 
+    Crawl::new()
+        .run(&[&seed, "--robots-text=Disallow: /b"])
+        .expect(2)
+        .says("needs `User-agent: *`");
+
     let crawl = Crawl::both_ways(&[&seed]);
     assert_eq!(crawl.paths(), ["/", "/b"]);
     assert_eq!(crawl.rows("reports/problems.jsonl")[0]["detail"], "Disallow: /a");

@@ -75,11 +75,14 @@ fn r15_a_sitemap_alone_is_a_list_and_dates_filter_it() {
                 "/year 2026",
                 "/late 2026-06-01",
                 "/undated",
+                "/private",
             ],
         )),
     );
     site.page("/may", &links(&["/linked"]));
-    site.leaves(&["/year", "/undated"]);
+    site.leaves(&["/year", "/undated", "/fresh"]);
+    site.reply("/old.xml", xml(urlset(&site, &["/fresh 2026-05-02"])));
+    site.reply("/robots.txt", Reply::new("text/plain", "User-agent: *\nDisallow: /private"));
     let crawl = Crawl::both_ways(&[
         "--sitemap",
         &site.url("/index.xml"),
@@ -88,7 +91,7 @@ fn r15_a_sitemap_alone_is_a_list_and_dates_filter_it() {
     ]);
     assert_eq!(
         (crawl.paths(), site.not_found()),
-        (["/may", "/undated", "/year"].map(String::from).into(), vec![])
+        (["/fresh", "/may", "/undated", "/year"].map(String::from).into(), vec![])
     );
     Crawl::new()
         .run(&["--sitemap", &site.url("/gone.xml"), DIRECT])

@@ -11,7 +11,7 @@ fn r33_r49_without_chromium_pages_get_their_resources_text_and_replay() {
     site.reply("/a.css", Reply::new("text/css", "@import '/b.css';"));
     site.reply("/b.css", Reply::new("text/css", "p { background: url(/3.png) }"));
     site.reply("/a.js", Reply::new("text/javascript", "document.body?.remove()"));
-    site.page("/frame", "<img src=/4.png><a href=/from-frame>on</a>");
+    site.page("/frame", "<iframe srcdoc='<img src=/4.png>'></iframe><a href=/from-frame>on</a>");
     site.page("/from-frame", "<meta http-equiv=refresh content='9;url=/end'>");
     site.leaves(&["/end"]);
     let pictures = ["/1.png", "/2.png", "/3.png", "/4.png"];
@@ -58,19 +58,19 @@ fn chain(pages: usize, gain: &str, markup: impl Fn(usize) -> &'static str) -> Si
 
 #[test]
 fn auto_fetches_what_gains_nothing_and_renders_what_looks_different() {
-    let site =
-        chain(
-            60,
-            "document.querySelector('.map')",
-            |n| if n == 33 { "<p class=map>" } else { "<p>" },
-        );
+    let site = chain(60, "document.querySelector('.map, #map, [data-kind=map]')", |n| match n {
+        33 => "<p class=map>",
+        34 => "<p id=map>",
+        35 => "<p data-kind=map>",
+        _ => "<p id=text data-kind=text>",
+    });
     let crawl = Crawl::of(&[&site.url("/0"), "--scope=host", "--render=auto"]);
     let summary = crawl.summary();
     assert_eq!(
         summary["render_reasons"],
-        json!({"learning": 5, "no_gain": 52, "sample": 2, "unfamiliar": 1})
+        json!({"learning": 5, "no_gain": 50, "sample": 2, "unfamiliar": 3})
     );
-    assert_eq!((&summary["quota_used"], site.hits("/data?33")), (&json!(52 + 3 * 8), 1));
+    assert_eq!((&summary["quota_used"], site.hits("/data?33")), (&json!(50 + 3 * 10), 1));
     assert_eq!(crawl.page(&site.url("/33"))["renderReason"], "unfamiliar");
 }
 

@@ -2,12 +2,14 @@
 
 mod crawl;
 mod readers;
+mod server;
 mod site;
 
 use std::time::{Duration, Instant};
 
 pub use crawl::{Crawl, DIRECT, Run};
 pub use readers::{python_tool, repository, succeed};
+pub use server::Server;
 pub use site::{Reply, Site, gzip, links};
 
 /// Nothing in a test should come near this. It only turns a hang into a failure.

@@ -174,6 +174,23 @@ impl Crawl {
         assert!(verdict.contains("Validation succeeded"), "{verdict}");
     }
 
+    /// Expects none of `secrets`, plain or in base64, in any file of the crawl, unpacked.
+    #[track_caller]
+    pub fn assert_free_of(&self, secrets: &[&str]) {
+        let search = "import base64, gzip, pathlib, sys, zipfile
+def unpacked(name, content):
+    return gzip.decompress(content) if name.endswith('.gz') else content
+files = {str(path): path.read_bytes() for path in pathlib.Path(sys.argv[1]).rglob('*') if path.is_file()}
+for name in [name for name in files if name.endswith('.wacz')]:
+    files |= {part: zipfile.ZipFile(name).read(part) for part in zipfile.ZipFile(name).namelist()}
+assert any(name.endswith('.warc.gz') for name in files)
+for secret in map(str.encode, sys.argv[2:]):
+    forms = [secret] + [base64.b64encode(b'x' * shift + secret)[4:-4] for shift in range(3)]
+    for name, content in files.items():
+        assert not any(form in unpacked(name, content) for form in forms), (secret, name)";
+        succeed(python_tool("python").args(["-c", search]).arg(self.path("out")).args(secrets));
+    }
+
     /// Expects ReplayWeb.page to show `text` at `url`.
     #[track_caller]
     pub fn replay(&self, url: &str, text: &str) {

@@ -1,0 +1,129 @@
+//! TLS towards sites. No file outside this folder knows which library provides it.
+
+mod rustls;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use ::rustls::RootCertStore;
+use ::rustls::client::WebPkiServerVerifier;
+use ::rustls::client::danger::ServerCertVerifier;
+use ::rustls::pki_types::pem::PemObject;
+use ::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use anyhow::{Context, ensure};
+use sha2::{Digest, Sha256};
+use tokio::net::TcpStream;
+use url::Url;
+
+use self::rustls::Handshaker;
+use super::Transport;
+use crate::settings::{Settings, Site};
+
+/// What a handshake settled.
+#[derive(Debug)]
+pub struct Session {
+    /// `tls/1.2` or `tls/1.3`.
+    pub protocol: &'static str,
+    /// The cipher suite's IANA name.
+    pub cipher_suite: String,
+    /// Why a browser would not trust the certificate, if it would not.
+    pub certificate_error: Option<String>,
+    /// The certificate's SHA-256 digest, in hex.
+    pub fingerprint: String,
+}
+
+/// A client certificate, with its issuers after it.
+struct Identity {
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+}
+
+/// A finished handshake. It succeeds with any certificate: a neglected site is
+/// the kind that most needs archiving, so the verdict is recorded, not enforced.
+struct Handshake {
+    stream: Box<dyn Transport>,
+    certificates: Vec<CertificateDer<'static>>,
+    is_tls_13: bool,
+    cipher_suite: String,
+    is_http2: bool,
+}
+
+pub(super) struct Connector {
+    anonymous: Handshaker,
+    /// The one that shows the client certificate, and to whom.
+    identified: Option<(Handshaker, Vec<Site>)>,
+    verifier: Arc<WebPkiServerVerifier>,
+    trusted: Vec<String>,
+}
+
+fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let read = || {
+        let certificates = CertificateDer::pem_file_iter(path)?.collect::<Result<Vec<_>, _>>()?;
+        ensure!(!certificates.is_empty(), "it holds no certificate in PEM form");
+        Ok(certificates)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+impl Connector {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+        for path in &settings.ca_file {
+            let mut certificates = read_certificates(path)?.into_iter();
+            certificates
+                .try_for_each(|certificate| roots.add(certificate))
+                .with_context(|| path.display().to_string())?;
+        }
+        let provider = Arc::new(::rustls::crypto::aws_lc_rs::default_provider());
+        let verifier =
+            WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build()?;
+        let mut identified = None;
+        if let Some(path) = &settings.client_certificate {
+            let key_path = settings.client_key.as_ref().unwrap_or(path);
+            let key = PrivateKeyDer::from_pem_file(key_path).ok();
+            let key = key.with_context(|| {
+                format!("{} holds no key in PEM form, or an encrypted one", key_path.display())
+            })?;
+            let handshaker =
+                Handshaker::new(&verifier, Some(Identity { chain: read_certificates(path)?, key }));
+            identified = Some((
+                handshaker.with_context(|| path.display().to_string())?,
+                settings.client_certificate_for.clone(),
+            ));
+        }
+        let trusted = settings
+            .trust_certificate
+            .iter()
+            .map(|text| text.replace(':', "").to_lowercase())
+            .collect();
+        Ok(Self { anonymous: Handshaker::new(&verifier, None)?, identified, verifier, trusted })
+    }
+
+    /// Returns the stream, the session, and whether HTTP/2 was chosen, which it can be if it `offers_http2`.
+    pub async fn connect(
+        &self,
+        url: &Url,
+        stream: TcpStream,
+        offers_http2: bool,
+    ) -> io::Result<(Box<dyn Transport>, Session, bool)> {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        let identified =
+            self.identified.as_ref().filter(|(_, sites)| sites.iter().any(|site| site.covers(url)));
+        let handshaker = identified.map_or(&self.anonymous, |(handshaker, _)| handshaker);
+        let Handshake { stream, certificates, is_tls_13, cipher_suite, is_http2 } =
+            handshaker.shake(&name, stream, offers_http2).await?;
+        let (leaf, issuers) = certificates
+            .split_first()
+            .ok_or_else(|| io::Error::other("the server sent no certificate"))?;
+        let verdict = self.verifier.verify_server_cert(leaf, issuers, &name, &[], UnixTime::now());
+        let fingerprint = hex::encode(Sha256::digest(leaf));
+        let certificate_error = verdict
+            .err()
+            .filter(|_| !self.trusted.contains(&fingerprint))
+            .map(|error| error.to_string());
+        let protocol = if is_tls_13 { "tls/1.3" } else { "tls/1.2" };
+        Ok((stream, Session { protocol, cipher_suite, certificate_error, fingerprint }, is_http2))
+    }
+}

@@ -1,0 +1,424 @@
+//! Settings that hold secrets. Written down or printed, they show a reference in the secret's place.
+
+use std::fmt::{self, Debug, Display, Formatter};
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use anyhow::Context;
+use regex::Regex;
+use url::{Position, Url};
+
+use super::values::text_value;
+use super::{Domain, SeedUrl, Settings};
+
+text_value!(Site, "ORIGIN", "string");
+text_value!(ExtraHeader, "'NAME: VALUE'", "string");
+text_value!(Auth, "USER:PASSWORD", "string");
+text_value!(Upstream, "URL", "string");
+
+text_value!(Bucket, "URL", "string");
+text_value!(UploadKey, "ID:SECRET", "string");
+
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\{(?:file:([^}]+)|([A-Za-z_][A-Za-z0-9_]*))\}").expect("a valid pattern")
+});
+
+/// A secret itself, or text with `${VARIABLE}` or `${file:PATH}` in it.
+#[derive(Clone)]
+pub struct Secret(String);
+
+impl Debug for Secret {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str("Secret")
+    }
+}
+
+impl Secret {
+    /// Its text, with the references filled in.
+    pub fn reveal(&self) -> anyhow::Result<String> {
+        let (mut text, mut copied) = (String::new(), 0);
+        for reference in REFERENCE.captures_iter(&self.0) {
+            let value = match (reference.get(1), reference.get(2).map_or("", |name| name.as_str()))
+            {
+                (Some(path), _) => std::fs::read_to_string(path.as_str())
+                    .with_context(|| format!("cannot read the secret in {}", path.as_str()))?,
+                (None, name) => std::env::var(name)
+                    .ok()
+                    .filter(|value| !value.is_empty())
+                    .with_context(|| {
+                        format!(
+                            "a secret is missing: set the variable {name}, or give its flag again"
+                        )
+                    })?,
+            };
+            text += &self.0[copied..reference.get_match().start()];
+            text += value.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+            copied = reference.get_match().end();
+        }
+        Ok(text + &self.0[copied..])
+    }
+
+    /// Its user name and password.
+    pub fn reveal_login(&self) -> anyhow::Result<(String, String)> {
+        let text = self.reveal()?;
+        let (user, password) = text.split_once(':').context("a login must be USER:PASSWORD")?;
+        Ok((user.to_owned(), password.to_owned()))
+    }
+
+    /// What may be written down: its references, or else one to a variable that is named after `words`.
+    fn stand_in(&self, words: &[&str]) -> String {
+        if REFERENCE.is_match(&self.0) {
+            return self.0.clone();
+        }
+        let name =
+            words.join("_").to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        format!("${{COPAL_{}}}", name.trim_end_matches('_'))
+    }
+}
+
+/// The origin that a credential is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site(Url);
+
+impl Site {
+    /// The origin of `url`.
+    pub fn of(url: &Url) -> Self {
+        Self(url[..Position::BeforePath].parse().expect("a web URL has an origin"))
+    }
+
+    /// Whether `url` is there, or at the `https` twin of an `http` origin.
+    pub fn covers(&self, url: &Url) -> bool {
+        self.0.host() == url.host()
+            && self.0.port() == url.port()
+            && (self.0.scheme() == url.scheme() || url.scheme() == "https")
+    }
+
+    fn authority(&self) -> &str {
+        &self.0[Position::BeforeHost..Position::AfterPort]
+    }
+
+    /// Takes an origin from the start of `text`, if one stands there before a space.
+    fn split_from(text: &str) -> Result<(Option<Self>, &str), String> {
+        match text
+            .split_once(' ')
+            .filter(|(first, _)| first.starts_with("http://") || first.starts_with("https://"))
+        {
+            Some((origin, rest)) => Ok((Some(origin.parse()?), rest.trim_start())),
+            None => Ok((None, text)),
+        }
+    }
+
+    fn prefix(site: Option<&Self>) -> String {
+        site.map_or(String::new(), |site| format!("{site} "))
+    }
+}
+
+impl FromStr for Site {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let url = text.parse::<SeedUrl>()?.url;
+        match &url[Position::BeforePath..] {
+            "/" => Ok(Self(url)),
+            _ => Err("expected an origin such as https://example.org, without a path".into()),
+        }
+    }
+}
+
+impl Display for Site {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str(&self.0[..Position::BeforePath])
+    }
+}
+
+/// A header that one site gets with every request.
+#[derive(Clone, Debug)]
+pub struct ExtraHeader {
+    /// That site, once it is known.
+    pub site: Option<Site>,
+    /// Its name, in lower case.
+    pub name: String,
+    /// Its value.
+    pub value: Secret,
+}
+
+impl FromStr for ExtraHeader {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FRAMING: [&str; 7] = [
+            "host",
+            "connection",
+            "content-length",
+            "transfer-encoding",
+            "upgrade",
+            "te",
+            "proxy-authorization",
+        ];
+        let (site, field) = Site::split_from(text)?;
+        let (name, value) = field.split_once(':').ok_or("expected `Name: value`")?;
+        let name =
+            name.trim().parse::<http::HeaderName>().or(Err("that is no header name"))?.to_string();
+        if value.contains(char::is_control) {
+            Err("give each header by itself, on one line".into())
+        } else if name == "user-agent" {
+            Err("use `user_agent`, so that pages see it too".into())
+        } else if FRAMING.contains(&name.as_str()) {
+            Err(format!("`{name}` belongs to the connection, and cannot be set"))
+        } else {
+            Ok(Self { site, name, value: Secret(value.trim().to_owned()) })
+        }
+    }
+}
+
+impl Display for ExtraHeader {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let value = self.value.stand_in(&[
+            "header",
+            &self.name,
+            self.site.as_ref().map_or("", Site::authority),
+        ]);
+        write!(out, "{}{}: {value}", Site::prefix(self.site.as_ref()), self.name)
+    }
+}
+
+/// A user name and password for one site's HTTP authentication.
+#[derive(Clone, Debug)]
+pub struct Auth {
+    /// That site, once it is known.
+    pub site: Option<Site>,
+    /// `USER:PASSWORD`.
+    pub login: Secret,
+}
+
+impl FromStr for Auth {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (site, login) = Site::split_from(text)?;
+        match login.contains(':') || REFERENCE.is_match(login) {
+            true => Ok(Self { site, login: Secret(login.to_owned()) }),
+            false => Err("expected USER:PASSWORD".into()),
+        }
+    }
+}
+
+impl Display for Auth {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let login = self.login.stand_in(&["auth", self.site.as_ref().map_or("", Site::authority)]);
+        write!(out, "{}{login}", Site::prefix(self.site.as_ref()))
+    }
+}
+
+/// The proxy for a domain, or for everything.
+#[derive(Clone, Debug)]
+pub struct Upstream {
+    /// The domain.
+    pub domain: Option<Domain>,
+    /// The proxy's scheme, host and port. Nothing stands for a direct connection.
+    pub server: Option<Url>,
+    /// `USER:PASSWORD`, if the proxy asks for that.
+    pub login: Option<Secret>,
+}
+
+impl FromStr for Upstream {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "expected http://HOST:PORT, socks5://HOST:PORT or `direct`, alone or after a domain and a space";
+        let split = text
+            .split_once(' ')
+            .filter(|(_, rest)| rest.contains("://") || rest.trim() == "direct");
+        let (domain, proxy) =
+            split.map_or((None, text), |(domain, proxy)| (Some(domain), proxy.trim()));
+        let domain = domain.map(str::parse).transpose()?;
+        if proxy == "direct" {
+            return Ok(Self { domain, server: None, login: None });
+        }
+        let (scheme, rest) = proxy.split_once("://").ok_or(EXPECTED)?;
+        let (login, address) =
+            rest.rsplit_once('@').map_or((None, rest), |(login, address)| (Some(login), address));
+        let server: Url =
+            format!("{}://{address}", scheme.to_lowercase().replace("socks5h", "socks5"))
+                .parse()
+                .or(Err(EXPECTED))?;
+        if !matches!(server.scheme(), "http" | "socks5")
+            || !server.has_host()
+            || server.path().len() > 1
+        {
+            return Err(EXPECTED.into());
+        }
+        let login = login.map(|login| {
+            Secret(percent_encoding::percent_decode_str(login).decode_utf8_lossy().into_owned())
+        });
+        Ok(Self { domain, server: Some(server), login })
+    }
+}
+
+impl Display for Upstream {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        self.domain.iter().try_for_each(|domain| write!(out, "{domain} "))?;
+        let Some(server) = &self.server else { return out.write_str("direct") };
+        let address = &server[Position::BeforeHost..Position::AfterPort];
+        let login = self
+            .login
+            .as_ref()
+            .map_or(String::new(), |login| login.stand_in(&["proxy", address]) + "@");
+        write!(out, "{}://{login}{address}", server.scheme())
+    }
+}
+
+/// A place in S3-compatible storage.
+#[derive(Clone, Debug)]
+pub struct Bucket(Url);
+
+impl Bucket {
+    /// Its endpoint unless that is Amazon's, its name, and the path within it.
+    pub fn parts(&self) -> (Option<&str>, &str, &str) {
+        let path = self.0.path().trim_matches('/');
+        match self.0.scheme() {
+            "s3" => (None, self.0.host_str().unwrap_or_default(), path),
+            _ => {
+                let (name, path) = path.split_once('/').unwrap_or((path, ""));
+                (Some(&self.0[..Position::BeforePath]), name, path)
+            }
+        }
+    }
+}
+
+impl FromStr for Bucket {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_usable = |bucket: &Self| {
+            matches!(bucket.0.scheme(), "s3" | "http" | "https")
+                && bucket.0.username().is_empty()
+                && !bucket.parts().1.is_empty()
+        };
+        text.parse()
+            .ok()
+            .map(Self)
+            .filter(is_usable)
+            .ok_or("expected s3://BUCKET/FOLDER or https://ENDPOINT/BUCKET/FOLDER")
+    }
+}
+
+impl Display for Bucket {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        Display::fmt(&self.0, out)
+    }
+}
+
+/// `ACCESS_KEY:SECRET_KEY`.
+#[derive(Clone, Debug)]
+pub struct UploadKey(pub Secret);
+
+impl Default for UploadKey {
+    fn default() -> Self {
+        Self(Secret("${AWS_ACCESS_KEY_ID}:${AWS_SECRET_ACCESS_KEY}".into()))
+    }
+}
+
+impl FromStr for UploadKey {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(Secret(text.to_owned())))
+    }
+}
+
+impl Display for UploadKey {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str(&self.0.stand_in(&["upload_key"]))
+    }
+}
+
+impl Settings {
+    /// Gives the credentials that name no site to the seeds' site, if there is only one.
+    pub fn bind_credentials(&mut self, seeds_site: Option<&Site>) -> Result<(), String> {
+        let site_for = |key: &str, example: &str| {
+            let hint = format!(
+                "the seeds are on several sites, so `{key}` must say which it is for, as in {example}"
+            );
+            seeds_site.cloned().ok_or(hint)
+        };
+        for site in
+            self.header.iter_mut().map(|header| &mut header.site).filter(|site| site.is_none())
+        {
+            *site = Some(site_for("header", "'https://example.org Name: value'")?);
+        }
+        for site in self.auth.iter_mut().map(|auth| &mut auth.site).filter(|site| site.is_none()) {
+            *site = Some(site_for("auth", "'https://example.org USER:PASSWORD'")?);
+        }
+        if self.client_certificate.is_some() && self.client_certificate_for.is_empty() {
+            self.client_certificate_for.push(site_for(
+                "client_certificate",
+                "`--client-certificate-for https://example.org`",
+            )?);
+        }
+        Ok(())
+    }
+
+    /// Takes the session and the secrets that were `given` anew, in place of those that it had.
+    pub fn renew_secrets(&mut self, given: Self) -> Result<(), String> {
+        let mut sites = self
+            .header
+            .iter()
+            .map(|header| &header.site)
+            .chain(self.auth.iter().map(|auth| &auth.site))
+            .flatten();
+        let site = sites.next().cloned().filter(|first| sites.all(|other| other == first));
+        let site = site.or(self
+            .seeds
+            .first()
+            .filter(|_| self.seeds.len() == 1 && self.seed_file.is_none())
+            .map(|seed| Site::of(&seed.address().url)));
+        fn renew<T>(old: &mut Vec<T>, new: Vec<T>) {
+            if !new.is_empty() {
+                *old = new;
+            }
+        }
+        renew(&mut self.header, given.header);
+        renew(&mut self.auth, given.auth);
+        renew(&mut self.proxy, given.proxy);
+        self.browser_profile = given.browser_profile.or(self.browser_profile.take());
+        self.cookie_file = given.cookie_file.or(self.cookie_file.take());
+        self.bind_credentials(site.as_ref())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_site_covers_its_origin_and_the_https_twin_alone() {
+        let covers =
+            |site: &str, url: &str| site.parse::<Site>().unwrap().covers(&url.parse().unwrap());
+        assert!(
+            covers("http://a.org", "http://a.org/x") && covers("http://a.org", "https://a.org/")
+        );
+        for url in
+            ["http://a.org/", "https://www.a.org/", "https://a.org:8443/", "https://a.org.b.org/"]
+        {
+            assert!(!covers("https://a.org", url), "{url}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::property_config())]
+
+        #[test]
+        fn a_secret_is_taken_as_typed_and_never_written(password in "q[ -$&-~]{6,12}q") {
+            let login = format!("me:{password}");
+            let header: ExtraHeader = format!("https://a.org X-Key: {password}").parse().unwrap();
+            let (auth, proxy): (Auth, Upstream) = (login.parse().unwrap(), format!("*.a.org socks5://{login}@b:1").parse().unwrap());
+            prop_assert_eq!([&auth.login, proxy.login.as_ref().unwrap()].map(|secret| secret.reveal().unwrap()), [login.clone(), login]);
+            let written = format!("{header} {auth} {proxy} {header:?} {auth:?} {proxy:?}");
+            prop_assert!(!written.contains(&password));
+            prop_assert_eq!(proxy.to_string().parse::<Upstream>().unwrap().to_string(), "*.a.org socks5://${COPAL_PROXY_B_1}@b:1");
+        }
+    }
+}
