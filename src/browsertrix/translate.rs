@@ -9,6 +9,9 @@ use super::seeds::{self, patterns};
 use super::{Names, timestamp};
 use crate::settings::{Layer, Mistakes, Settings};
 
+/// Each has rules of its own, and all must fit in a config.
+const MAX_SCOPED_SEEDS: usize = 20_000;
+
 const DEFAULT_RATE: f64 = 3.0;
 
 /// The settings, and the warnings about seeds that were left out.
@@ -63,6 +66,15 @@ fn add_seeds(config: &mut Value, given: &Given) -> Result<Vec<String>, Mistakes>
             (config["exclude"], config["fragments"]) =
                 (patterns(given.value("scopeExcludeRx")).into(), true.into());
         }
+    }
+    if listed.len() > MAX_SCOPED_SEEDS {
+        let why = format!(
+            "it has more than {MAX_SCOPED_SEEDS} seeds. Any number works with `scopeType: page` and a `seedFile`, or with `copal crawl`"
+        );
+        return Err(Mistakes(vec![refusal(
+            if given.text("seedFile").is_some() { "seedFile" } else { "seeds" },
+            &why,
+        )]));
     }
     let (mut seeds, mut logins, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (seed, number) in listed.iter().zip(1..) {

@@ -3,6 +3,7 @@
 //! [`Settings`] is the one definition. Its JSON Schema is derived from it, and
 //! the YAML keys, flags, help and reference come from that schema.
 
+mod bucket;
 mod catalog;
 mod choices;
 mod device;
@@ -11,6 +12,7 @@ mod profiles;
 mod rules;
 mod secrets;
 mod seeds;
+mod upstream;
 mod values;
 mod yaml;
 
@@ -20,6 +22,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use bucket::{Bucket, UploadKey};
 pub use catalog::{Kind, Setting, catalog, reference, schema};
 pub use choices::{
     AtLimit, AuthScheme, ConsentChoice, RenderMode, RobotsMode, ScopeKind, Screenshot, SitemapRules,
@@ -27,8 +30,9 @@ pub use choices::{
 pub use device::{Device, Screen, TimeZone};
 pub use load::{Layer, Mistakes};
 pub use rules::{Domain, Moment, PageGroup, SitemapSource};
-pub use secrets::{Auth, Bucket, ExtraHeader, Secret, Site, UploadKey, Upstream};
+pub use secrets::{Auth, ExtraHeader, Secret, Site};
 pub use seeds::{SeedEntry, SeedRules, SeedUrl};
+pub use upstream::Upstream;
 pub use values::{AddressRange, Depth, HostOverride, Language, Pattern, Rate, Size, Span};
 
 /// The version of the config format that this release writes.

@@ -9,15 +9,11 @@ use regex::Regex;
 use url::{Position, Url};
 
 use super::values::text_value;
-use super::{Domain, SeedUrl, Settings};
+use super::{SeedUrl, Settings};
 
 text_value!(Site, "ORIGIN", "string");
 text_value!(ExtraHeader, "'NAME: VALUE'", "string");
 text_value!(Auth, "USER:PASSWORD", "string");
-text_value!(Upstream, "URL", "string");
-
-text_value!(Bucket, "URL", "string");
-text_value!(UploadKey, "ID:SECRET", "string");
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$\{(?:file:([^}]+)|([A-Za-z_][A-Za-z0-9_]*))\}").expect("a valid pattern")
@@ -25,7 +21,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A secret itself, or text with `${VARIABLE}` or `${file:PATH}` in it.
 #[derive(Clone)]
-pub struct Secret(String);
+pub struct Secret(pub(super) String);
 
 impl Debug for Secret {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
@@ -66,7 +62,7 @@ impl Secret {
     }
 
     /// What may be written down: its references, or else one to a variable that is named after `words`.
-    fn stand_in(&self, words: &[&str]) -> String {
+    pub(super) fn stand_in(&self, words: &[&str]) -> String {
         if REFERENCE.is_match(&self.0) {
             return self.0.clone();
         }
@@ -210,129 +206,6 @@ impl Display for Auth {
     }
 }
 
-/// The proxy for a domain, or for everything.
-#[derive(Clone, Debug)]
-pub struct Upstream {
-    /// The domain.
-    pub domain: Option<Domain>,
-    /// The proxy's scheme, host and port. Nothing stands for a direct connection.
-    pub server: Option<Url>,
-    /// `USER:PASSWORD`, if the proxy asks for that.
-    pub login: Option<Secret>,
-}
-
-impl FromStr for Upstream {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "expected http://HOST:PORT, socks5://HOST:PORT or `direct`, alone or after a domain and a space";
-        let split = text
-            .split_once(' ')
-            .filter(|(_, rest)| rest.contains("://") || rest.trim() == "direct");
-        let (domain, proxy) =
-            split.map_or((None, text), |(domain, proxy)| (Some(domain), proxy.trim()));
-        let domain = domain.map(str::parse).transpose()?;
-        if proxy == "direct" {
-            return Ok(Self { domain, server: None, login: None });
-        }
-        let (scheme, rest) = proxy.split_once("://").ok_or(EXPECTED)?;
-        let (login, address) =
-            rest.rsplit_once('@').map_or((None, rest), |(login, address)| (Some(login), address));
-        let server: Url =
-            format!("{}://{address}", scheme.to_lowercase().replace("socks5h", "socks5"))
-                .parse()
-                .or(Err(EXPECTED))?;
-        if !matches!(server.scheme(), "http" | "socks5")
-            || !server.has_host()
-            || server.path().len() > 1
-        {
-            return Err(EXPECTED.into());
-        }
-        let login = login.map(|login| {
-            Secret(percent_encoding::percent_decode_str(login).decode_utf8_lossy().into_owned())
-        });
-        Ok(Self { domain, server: Some(server), login })
-    }
-}
-
-impl Display for Upstream {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        self.domain.iter().try_for_each(|domain| write!(out, "{domain} "))?;
-        let Some(server) = &self.server else { return out.write_str("direct") };
-        let address = &server[Position::BeforeHost..Position::AfterPort];
-        let login = self
-            .login
-            .as_ref()
-            .map_or(String::new(), |login| login.stand_in(&["proxy", address]) + "@");
-        write!(out, "{}://{login}{address}", server.scheme())
-    }
-}
-
-/// A place in S3-compatible storage.
-#[derive(Clone, Debug)]
-pub struct Bucket(Url);
-
-impl Bucket {
-    /// Its endpoint unless that is Amazon's, its name, and the path within it.
-    pub fn parts(&self) -> (Option<&str>, &str, &str) {
-        let path = self.0.path().trim_matches('/');
-        match self.0.scheme() {
-            "s3" => (None, self.0.host_str().unwrap_or_default(), path),
-            _ => {
-                let (name, path) = path.split_once('/').unwrap_or((path, ""));
-                (Some(&self.0[..Position::BeforePath]), name, path)
-            }
-        }
-    }
-}
-
-impl FromStr for Bucket {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_usable = |bucket: &Self| {
-            matches!(bucket.0.scheme(), "s3" | "http" | "https")
-                && bucket.0.username().is_empty()
-                && !bucket.parts().1.is_empty()
-        };
-        text.parse()
-            .ok()
-            .map(Self)
-            .filter(is_usable)
-            .ok_or("expected s3://BUCKET/FOLDER or https://ENDPOINT/BUCKET/FOLDER")
-    }
-}
-
-impl Display for Bucket {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        Display::fmt(&self.0, out)
-    }
-}
-
-/// `ACCESS_KEY:SECRET_KEY`.
-#[derive(Clone, Debug)]
-pub struct UploadKey(pub Secret);
-
-impl Default for UploadKey {
-    fn default() -> Self {
-        Self(Secret("${AWS_ACCESS_KEY_ID}:${AWS_SECRET_ACCESS_KEY}".into()))
-    }
-}
-
-impl FromStr for UploadKey {
-    type Err = std::convert::Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Ok(Self(Secret(text.to_owned())))
-    }
-}
-
-impl Display for UploadKey {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_str(&self.0.stand_in(&["upload_key"]))
-    }
-}
-
 impl Settings {
     /// Gives the credentials that name no site to the seeds' site, if there is only one.
     pub fn bind_credentials(&mut self, seeds_site: Option<&Site>) -> Result<(), String> {
@@ -392,6 +265,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::settings::Upstream;
 
     #[test]
     fn a_site_covers_its_origin_and_the_https_twin_alone() {

@@ -1,0 +1,77 @@
+//! The values of `upload` and `upload_key`.
+
+use std::fmt::{self, Display, Formatter};
+use std::str::FromStr;
+
+use url::{Position, Url};
+
+use super::Secret;
+use super::values::text_value;
+
+text_value!(Bucket, "URL", "string");
+text_value!(UploadKey, "ID:SECRET", "string");
+
+/// A place in S3-compatible storage.
+#[derive(Clone, Debug)]
+pub struct Bucket(Url);
+
+impl Bucket {
+    /// Its endpoint unless that is Amazon's, its name, and the path within it.
+    pub fn parts(&self) -> (Option<&str>, &str, &str) {
+        let path = self.0.path().trim_matches('/');
+        match self.0.scheme() {
+            "s3" => (None, self.0.host_str().unwrap_or_default(), path),
+            _ => {
+                let (name, path) = path.split_once('/').unwrap_or((path, ""));
+                (Some(&self.0[..Position::BeforePath]), name, path)
+            }
+        }
+    }
+}
+
+impl FromStr for Bucket {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_usable = |bucket: &Self| {
+            matches!(bucket.0.scheme(), "s3" | "http" | "https")
+                && bucket.0.username().is_empty()
+                && !bucket.parts().1.is_empty()
+        };
+        text.parse()
+            .ok()
+            .map(Self)
+            .filter(is_usable)
+            .ok_or("expected s3://BUCKET/FOLDER or https://ENDPOINT/BUCKET/FOLDER")
+    }
+}
+
+impl Display for Bucket {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        Display::fmt(&self.0, out)
+    }
+}
+
+/// `ACCESS_KEY:SECRET_KEY`.
+#[derive(Clone, Debug)]
+pub struct UploadKey(pub Secret);
+
+impl Default for UploadKey {
+    fn default() -> Self {
+        Self(Secret("${AWS_ACCESS_KEY_ID}:${AWS_SECRET_ACCESS_KEY}".into()))
+    }
+}
+
+impl FromStr for UploadKey {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(Secret(text.to_owned())))
+    }
+}
+
+impl Display for UploadKey {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str(&self.0.stand_in(&["upload_key"]))
+    }
+}
