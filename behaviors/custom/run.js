@@ -32,6 +32,7 @@ function startBehavior(load) {
         library.assertContentValid(() => false, reason),
     });
     const behavior = new Behavior();
+    await (behavior.onPageInit ? behavior : Behavior).onPageInit?.();
     await behavior.awaitPageLoad?.(context);
     for await (const step of (await behavior.run(context)) ?? []) {
       if (isStopped) return;

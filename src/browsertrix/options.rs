@@ -108,7 +108,7 @@ pub(super) const OPTIONS: &[Known] = &[
     ("warcInfo", Map, Kept("")),
     ("title", Text, Kept("")),
     ("description desc", Text, Kept("")),
-    ("text", List, Kept("The text after behaviours, as `urn:text:`.")),
+    ("text", List, Kept("One text, taken after behaviours. Its record is `urn:text:`, for `final-to-warc` too.")),
     ("screenshot", List, Kept("Taken after behaviours. `fullPageFinal` is `fullPage`.")),
     ("useSHA1", Switch, Refused("digests are SHA-256")),
     ("dryRun", Switch, Kept("The archive is written, and removed at the end.")),

@@ -1,5 +1,7 @@
 //! The headers and passwords of the settings, each for its own origin: Basic, Digest and NTLM.
 
+use std::sync::OnceLock;
+
 use base64::prelude::*;
 use http_auth::{PasswordClient, PasswordParams};
 use ntlmclient::{Flags, Message, NegotiateMessage};
@@ -21,6 +23,8 @@ pub(super) struct Account {
     realm: Option<String>,
     /// The last Basic or Digest challenge, which later requests answer without being asked.
     challenge: Mutex<Option<PasswordClient>>,
+    /// How the first answer to a challenge fared. Later refusals are parts of the site with other passwords.
+    is_refused: OnceLock<bool>,
 }
 
 /// All of a crawl's.
@@ -59,6 +63,7 @@ impl Credentials {
                 scheme,
                 realm,
                 challenge,
+                is_refused: OnceLock::new(),
             }));
         }
         Ok(Self { headers, accounts })
@@ -78,6 +83,11 @@ impl Credentials {
 
     pub(super) fn account_for(&self, url: &Url) -> Option<&Account> {
         self.accounts.iter().find(|account| account.site.covers(url))
+    }
+
+    /// Whether the site of `url` has turned its login down.
+    pub fn are_refused_at(&self, url: &Url) -> bool {
+        self.account_for(url).is_some_and(|account| account.is_refused.get() == Some(&true))
     }
 
     /// Whether any of them is for the site of `url`.
@@ -115,19 +125,26 @@ impl Account {
             return Ok(reply);
         } else if self.allows(AuthScheme::Ntlm) && ntlm_token(&reply.head).is_some() {
             drop(reply);
-            return self.send_with_ntlm(asker, request).await;
+            return self.send_with_ntlm(asker, request).await.inspect(|reply| self.judge_by(reply));
         }
         let Some(challenge) = self.best_challenge(&reply.head) else { return Ok(reply) };
         // A Digest nonce grows stale, but Basic would only be refused again, and may lock the account.
         let is_refused = answered.is_some() && matches!(challenge, PasswordClient::Basic(_));
         *self.challenge.lock() = Some(challenge);
-        match self.answer(request).filter(|_| !is_refused) {
+        let reply = match self.answer(request) {
+            None => return Ok(reply),
+            Some(_) if is_refused => reply,
             Some(answered) => {
                 drop(reply);
-                asker.send_once(&answered).await
+                asker.send_once(&answered).await?
             }
-            None => Ok(reply),
-        }
+        };
+        self.judge_by(&reply);
+        Ok(reply)
+    }
+
+    fn judge_by(&self, reply: &Reply) {
+        self.is_refused.get_or_init(|| reply.head.status == 401);
     }
 
     fn allows(&self, scheme: AuthScheme) -> bool {

@@ -13,6 +13,7 @@ use url::Url;
 
 use super::Secrets;
 use crate::model::{Cookie, Request};
+use crate::settings::SeedEntry;
 
 /// An origin's web storage.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -122,6 +123,23 @@ impl Login {
             .chain(stored)
             .for_each(|value| secrets.add_tokens_in(value));
         Self { profile: profile.into(), secrets }
+    }
+
+    /// Warns of a session that was saved for other sites than those of `seeds`.
+    pub(super) fn warn_if_unused(&self, seeds: &[SeedEntry]) {
+        let profile = self.profile.lock();
+        let has_cookie = |seed: &SeedEntry| {
+            let host = seed.address().url.host_str().unwrap_or_default().to_owned();
+            profile
+                .cookies
+                .iter()
+                .any(|cookie| host.ends_with(cookie.domain.trim_start_matches('.')))
+        };
+        if profile.storage.is_empty() && !seeds.is_empty() && !seeds.iter().any(has_cookie) {
+            tracing::warn!(
+                "none of the session's cookies is for a seed, so the crawl is not logged in there"
+            );
+        }
     }
 
     /// The profile as it stands now.

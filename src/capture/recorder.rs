@@ -119,7 +119,8 @@ pub struct Recorder {
     pub login: Option<Login>,
     /// What must not be written down, if anything.
     secrets: Option<Arc<Secrets>>,
-    pub(super) credentials: Credentials,
+    /// The headers and passwords that sites get.
+    pub credentials: Credentials,
     /// Whether someone is logging in, so that any request may hold a password and none is recorded.
     pub(super) is_logging_in: bool,
     pub(super) client: Client,
@@ -140,6 +141,7 @@ impl Recorder {
     ) -> Self {
         let (Keys { client, credentials, login, secrets }, cache) =
             (keys, Cache::new(ledger.clone()));
+        login.iter().for_each(|login| login.warn_if_unused(&settings.seeds));
         let secrets =
             Some(secrets).filter(|_| settings.is_logged_in() || !settings.header.is_empty());
         Self {

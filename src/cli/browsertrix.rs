@@ -36,9 +36,10 @@ fn try_to_run(mut arguments: Vec<String>) -> Result<u8, JobError> {
         return Ok(0);
     }
     let prints_config = has("--print-config");
-    let request = Request::read(&arguments)?;
+    let mut request = Request::read(&arguments)?;
     if prints_config {
         request.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+        request.settings.anchor_paths().map_err(anyhow::Error::from)?;
         print(&request.settings.to_short_yaml());
         return Ok(0);
     }

@@ -79,7 +79,7 @@ pub fn render(summary: &Summary, as_json: bool) -> String {
         text.extend(summary.paused.then(|| format!("To finish here: copal stop {folder}\n")));
     } else if summary.is_resumable() {
         let needs = if summary.end_reason == EndReason::LoginLost {
-            " --browser-profile NEW_FILE"
+            " --browser-profile NEW_FILE (or --auth USER:PASSWORD)"
         } else {
             ""
         };
@@ -170,7 +170,7 @@ fn headline(reason: EndReason) -> &'static str {
         }
         EndReason::SiteUnreachable => "Stopped: the site stopped answering, so most pages failed.",
         EndReason::LoginLost => {
-            "Stopped: the session has ended. Log in again, and resume with `--browser-profile`."
+            "Stopped: the site does not accept the login. Resume with a new session or the right password."
         }
         EndReason::ProxyFailed => "Stopped: the proxy failed, and nothing goes around it.",
         EndReason::UploadFailed => "Stopped: the files are finished, but could not be uploaded.",

@@ -14,12 +14,49 @@ const SAMPLE_LINES: usize = 500;
 /// The layout of a file or sheet.
 pub(super) struct Table {
     column: usize,
+    /// Whether a heading or the user said which column counts.
+    is_column_named: bool,
     /// The heading's number and cells.
     heading: Option<(u64, Vec<Vec<u8>>)>,
     /// The columns that hold a seed's own rules.
     rules: Vec<(usize, &'static str)>,
     /// Whether it is a plain list, with nothing but a URL on each line.
     is_plain: bool,
+}
+
+fn heading_among<'a>(
+    lines: &[&'a Line],
+    width: usize,
+    is_plain: bool,
+    is_chosen: impl Fn(&[u8]) -> bool,
+) -> Option<&'a Line> {
+    // A line such as `Source: | example.org` can stand above a heading, but never a run of addresses.
+    let mut early = lines.iter().take_while({
+        let mut addresses = 0;
+        move |line| {
+            addresses += usize::from(line.has_address());
+            addresses <= usize::from(!is_plain)
+        }
+    });
+    let is_heading = |line: &&&Line| {
+        !line.has_address()
+            && line.cells.iter().any(|cell| names_addresses(cell) || is_chosen(cell))
+    };
+    let named = early.by_ref().filter(is_heading).max_by_key(|line| {
+        std::cmp::Reverse(
+            line.cells.iter().filter(|cell| cell.is_empty()).count() + width - line.cells.len(),
+        )
+    });
+    let is_words = |line: &&&Line| {
+        !is_plain
+            && !line
+                .cells
+                .iter()
+                .any(|cell| text_of(cell).contains(":/") || text_of(cell).starts_with("www"))
+    };
+    named
+        .or(lines.iter().take_while(|line| !line.has_address()).take_while(is_words).last())
+        .copied()
 }
 
 impl Table {
@@ -37,8 +74,13 @@ impl Table {
             line.cells.iter().any(|cell| names_addresses(cell) || text_of(cell).contains("://"))
         });
         let is_seedless = form.sheet.is_some() && table.is_none() && !promises_addresses;
-        let table =
-            table.unwrap_or(Self { column: 0, heading: None, rules: Vec::new(), is_plain: true });
+        let table = table.unwrap_or(Self {
+            column: 0,
+            is_column_named: false,
+            heading: None,
+            rules: Vec::new(),
+            is_plain: true,
+        });
         for line in sample.into_iter().map(Ok).chain(lines) {
             let line = line?;
             let entry = match table.entry(&line, form) {
@@ -66,34 +108,7 @@ impl Table {
         let is_plain = form.delimiter.is_none() && form.sheet.is_none();
         let is_chosen =
             |cell: &[u8]| chosen.is_some_and(|name| letters(name.as_bytes()) == letters(cell));
-        // A line such as `Source: | example.org` can stand above a heading, but never a run of addresses.
-        let mut early = lines.iter().take_while({
-            let mut addresses = 0;
-            move |line| {
-                addresses += usize::from(line.has_address());
-                addresses <= usize::from(!is_plain)
-            }
-        });
-        let is_heading = |line: &&&Line| {
-            !line.has_address()
-                && line.cells.iter().any(|cell| names_addresses(cell) || is_chosen(cell))
-        };
-        let named = early.by_ref().filter(is_heading).max_by_key(|line| {
-            std::cmp::Reverse(
-                line.cells.iter().filter(|cell| cell.is_empty()).count() + width - line.cells.len(),
-            )
-        });
-        let is_words = |line: &&&Line| {
-            !is_plain
-                && !line
-                    .cells
-                    .iter()
-                    .any(|cell| text_of(cell).contains(":/") || text_of(cell).starts_with("www"))
-        };
-        let heading = named
-            .or(lines.iter().take_while(|line| !line.has_address()).take_while(is_words).last())
-            .copied();
-
+        let heading = heading_among(&lines, width, is_plain, is_chosen);
         let body = || {
             lines.iter().filter(|line| heading.is_none_or(|heading| line.number > heading.number))
         };
@@ -141,6 +156,7 @@ impl Table {
             .collect::<anyhow::Result<_>>()?;
         Ok(Some(Self {
             column,
+            is_column_named: heading.is_some() || chosen.is_some(),
             heading: heading.map(|line| (line.number, line.cells.clone())),
             rules,
             is_plain,
@@ -179,7 +195,7 @@ impl Table {
             ending.len() <= 4 && ending.chars().all(|c| c.is_ascii_alphanumeric())
         });
         if [",http", ";http"].iter().any(|joint| before_query.contains(joint))
-            || (self.heading.is_none() && line.full_addresses() > 1)
+            || (!self.is_column_named && line.full_addresses() > 1)
         {
             Some("several URLs; expected one a line")
         } else if self.is_plain

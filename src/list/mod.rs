@@ -144,22 +144,28 @@ mod tests {
 
     /// Each seed's address, or the number of a bad line.
     fn read(name: &str, bytes: &[u8]) -> anyhow::Result<Vec<String>> {
+        read_column(name, bytes, None)
+    }
+
+    fn read_column(
+        name: &str,
+        bytes: &[u8],
+        column: Option<String>,
+    ) -> anyhow::Result<Vec<String>> {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, bytes)?;
         let mut found = Vec::new();
-        SeedList { path: file.path().into(), name: name.into(), column: None }.read(
-            &mut |row| {
-                match row.entry {
-                    Entry::Seed(seed) if seed.reach == Reach::Local => {
-                        found.push(format!("local {}", seed.url))
-                    }
-                    Entry::Seed(seed) => found.push(seed.url.into()),
-                    Entry::Bad(_) => found.push(row.number.to_string()),
-                    _ => {}
+        SeedList { path: file.path().into(), name: name.into(), column }.read(&mut |row| {
+            match row.entry {
+                Entry::Seed(seed) if seed.reach == Reach::Local => {
+                    found.push(format!("local {}", seed.url))
                 }
-                ControlFlow::Continue(())
-            },
-        )?;
+                Entry::Seed(seed) => found.push(seed.url.into()),
+                Entry::Bad(_) => found.push(row.number.to_string()),
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        })?;
         Ok(found)
     }
 
@@ -199,6 +205,8 @@ mod tests {
         assert_eq!(read("a", b"Source,Seed URL\na.org,b.org").unwrap(), ["https://b.org/"]);
         let refusal = read("a", b"Old,New\nhttp://a.org,http://b.org").unwrap_err();
         assert!(format!("{refusal:#}").contains("`Old`, `New`"));
+        let chosen = read_column("a.csv", b"http://a.org,http://b.org", Some("2".into()));
+        assert_eq!(chosen.unwrap(), ["http://b.org/"]);
     }
 
     #[test]

@@ -97,7 +97,7 @@ pub enum Failure {
     RateLimited,
     /// The site showed a bot wall or a challenge.
     Blocked,
-    /// The site asked to log in, although the crawl has a browser profile.
+    /// The site asked to log in, although the crawl has a browser profile or a password.
     LoggedOut,
     /// A press made the page send it, and it could have changed something.
     ChangesSomething,

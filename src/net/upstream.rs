@@ -140,7 +140,8 @@ impl Proxy {
 
     fn refusal(&self, status: u16) -> Problem {
         match status {
-            407 => self.fault("it asks for another user name or password"),
+            // Tinyproxy says 401 to a wrong password.
+            401 | 407 => self.fault("it asks for another user name or password"),
             _ => Problem::new(
                 Failure::Connection,
                 format_args!("the proxy answers with status {status}"),

@@ -246,18 +246,27 @@ impl Settings {
             .first()
             .filter(|_| self.seeds.len() == 1 && self.seed_file.is_none())
             .map(|seed| Site::of(&seed.address().url)));
-        fn renew<T>(old: &mut Vec<T>, new: Vec<T>) {
-            if !new.is_empty() {
-                *old = new;
-            }
-        }
-        renew(&mut self.header, given.header);
-        renew(&mut self.auth, given.auth);
-        renew(&mut self.proxy, given.proxy);
+        let fits = |old: &Option<Site>, new: &Option<Site>| new.is_none() || old == new;
+        renew(&mut self.header, given.header, |old, new| {
+            old.name == new.name && fits(&old.site, &new.site)
+        });
+        renew(&mut self.auth, given.auth, |old, new| fits(&old.site, &new.site));
+        renew(&mut self.proxy, given.proxy, |old, new| old.domain == new.domain);
+
         self.browser_profile = given.browser_profile.or(self.browser_profile.take());
         self.cookie_file = given.cookie_file.or(self.cookie_file.take());
         self.bind_credentials(site.as_ref())
     }
+}
+
+/// Puts each new entry in the place of the one that it stands for, or else at the end. The others stay.
+fn renew<T>(entries: &mut Vec<T>, mut new: Vec<T>, replaces: impl Fn(&T, &T) -> bool) {
+    for old in entries.iter_mut() {
+        if let Some(at) = new.iter().position(|new| replaces(old, new)) {
+            *old = new.remove(at);
+        }
+    }
+    entries.append(&mut new);
 }
 
 #[cfg(test)]

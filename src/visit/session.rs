@@ -41,6 +41,12 @@ impl Visit<'_> {
         findings: Option<&Findings>,
     ) -> Result<(), Problem> {
         let recorder = &self.visitor.recorder;
+        if response.head.status == 401 && recorder.credentials.are_refused_at(&self.url) {
+            return Err(Problem::new(
+                Failure::LoggedOut,
+                "the site refuses the user name or password",
+            ));
+        }
         let Some(login) = &recorder.login else { return Ok(()) };
         let profile = login.profile();
         let links = findings.map_or(&[][..], |findings| &findings.links);

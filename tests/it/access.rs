@@ -72,10 +72,10 @@ fn r63_basic_digest_and_ntlm_let_the_crawl_in_and_leave_no_password() {
         if area == "digest" {
             crawl.replay(&seed, "members");
         }
-        Crawl::new()
-            .run(&[&seed, DIRECT, "--strict", "--auth=ada:wrong"])
-            .expect(1)
-            .says("status_401");
+        let mistyped = Crawl::new();
+        mistyped.run(&[&seed, DIRECT, "--auth=ada:wrong"]).expect(3).says("logged_out");
+        mistyped.steer("resume", &["--auth", &login]).expect(0);
+        assert_eq!(mistyped.page(&format!("{seed}next.html"))["status"], 200);
     }
     let (seed, login) = (server.url("http", "/basic/"), format!("--auth=ada:{PASSWORD}"));
     for (choice, code) in [
@@ -148,16 +148,21 @@ fn resume_takes_secrets_again_and_refuses_without() {
         "4",
         "--auth=ada:dummy-secret",
         "--auth-scheme=basic",
+        "--header=X-Key: dummy-key",
     ]);
     crawl.wait_for_pages(2);
     running.signal(Signal::INT);
     running.wait().expect(3);
     crawl
-        .steer("resume", &[])
+        .steer("resume", &["--header=X-Key: dummy-key"])
         .expect(2)
         .says(&format!("set the variable COPAL_AUTH_127_0_0_1_{}", site.address.port()));
     crawl.steer("set", &["rate=unlimited"]).expect(0);
-    crawl.steer("resume", &["--auth=ada:dummy-secret"]).expect(0);
+    crawl
+        .steer("resume", &["--auth=ada:dummy-secret", "--header=X-Other: 1"])
+        .expect(2)
+        .says("X_KEY");
+    crawl.steer("resume", &["--auth=ada:dummy-secret", "--header=X-Key: dummy-key"]).expect(0);
     assert!(
         crawl.pages().len() == 40
             && site
@@ -191,6 +196,12 @@ fn the_cookies_that_wget_saved_are_a_session() {
     crawl.run(&[&site.url("/"), "--cookie-file=cookies.txt"]).expect(0);
     assert_eq!(crawl.page(&site.url("/"))["text"], "members");
     crawl.assert_free_of(&["dummy0123456789session"]);
+    let stranger = Crawl::new();
+    stranger.write("other.txt", "example.org\tFALSE\t/\tFALSE\t0\tsid\tdummy\n");
+    stranger
+        .run(&[&site.url("/"), DIRECT, "--cookie-file=other.txt"])
+        .expect(0)
+        .says("is for a seed");
     crawl.write("bad.txt", "# cookies\nsid=dummy");
     crawl.run(&[&site.url("/"), "--cookie-file=bad.txt"]).expect(2).says("bad.txt: line 2");
 }

@@ -158,9 +158,10 @@ fn a_behaviour_that_throws_or_overruns_costs_only_its_own_step() {
         static id = 'Foreign'; static runInIframe = true;
         static isMatch() {{ return 'pageGlobal' in window }}
         static init() {{ return {{ state: {{ items: 0 }} }} }}
+        onPageInit() {{ self.verb = 'saw ' }}
         async awaitPageLoad(ctx) {{ await ctx.Lib.sleep(5) }}
         async* run(ctx) {{
-            for (const item of ctx.Lib.xpathNodes('//li')) yield ctx.Lib.getState(ctx, 'saw ' + item.textContent, 'items');
+            for (const item of ctx.Lib.xpathNodes('//li')) yield ctx.Lib.getState(ctx, verb + item.textContent, 'items');
             await self.__bx_addLink('{}' + pageGlobal);
         }} }}", site.url("")));
     (crawl.run(&[&site.url("/"), "--behavior=own", "--behavior-timeout=4s"]).expect(0))

@@ -184,8 +184,15 @@ fn what_cannot_be_honoured_is_refused_by_name_and_the_rest_can_be_printed() {
     assert!(!crawl.path("collections").exists());
 
     site.web(5, |_| String::new());
-    let printed =
-        run(&crawl, &["--url", &(seed + "0"), "--limit", "3", "--print-config"]).expect(0).stdout;
+    crawl.write("idle.js", "class Idle { run() {} }");
+    let printed = run(
+        &crawl,
+        &["--url", &(seed + "0"), "--limit", "3", "--customBehaviors=idle.js", "--print-config"],
+    )
+    .expect(0)
+    .stdout;
+    assert!(printed.contains("/idle.js"), "a path must hold wherever the config is saved");
+
     assert!(!printed.contains("dummy-secret") && site.log().is_empty());
     crawl.write("copal.yaml", printed);
     crawl.run(&["--config=copal.yaml", "--auth=ada:dummy-secret"]).expect(0);

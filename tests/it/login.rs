@@ -124,7 +124,7 @@ fn f24_a_lost_session_stops_the_crawl_and_a_new_profile_finishes_it() {
     ]);
     crawl.wait_for_pages(3);
     session.fetch_add(1, Ordering::SeqCst);
-    running.wait().expect(3).says("session has ended");
+    running.wait().expect(3).says("does not accept the login");
     assert_eq!(crawl.summary()["end_reason"], "login_lost");
     assert!(!crawl.paths().contains(&"/login".to_owned()));
 

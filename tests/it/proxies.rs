@@ -92,8 +92,10 @@ fn a_proxy_that_fails_stops_the_crawl_and_nothing_goes_direct() {
             && site.log().iter().all(|request| request.header("via").contains("tinyproxy"))
     );
     let socks = Server::start(MICROSOCKS);
-    Crawl::new()
-        .run(&[&site.url("/0"), DIRECT, &flag("socks5", &socks).replace("dummy", "wrong")])
-        .expect(3)
-        .says("the proxy failed");
+    for route in [route, flag("socks5", &socks)] {
+        Crawl::new()
+            .run(&[&site.url("/0"), DIRECT, &route.replace("dummy", "wrong")])
+            .expect(3)
+            .says("the proxy failed");
+    }
 }
