@@ -15,3 +15,6 @@ declare const OPTIONS: {
 
 /** What a behaviour did. `paused` means that the page has set a short timer in answer, and `unsafe` that it wants the guard first. */
 type Deed = "done" | "acted" | "paused" | "unsafe";
+
+/** Differs from tab to tab. Only the hooks have it. */
+declare const TAB: string;

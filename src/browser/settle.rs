@@ -152,8 +152,11 @@ impl<'a> Settler<'a> {
             self.loaded.extend(looks.into_iter().flat_map(|look| look.loaded));
             // While requests come and go, another round is certain, and the survey can wait for it.
             let is_moving = self.activity().changes != changes && !self.is_only_polling(entered);
-            let has_new_world = !is_moving && self.frames.survey().await?;
+            // A worker that starts during the survey is not in it, and no longer loading after it.
             let mut unfinished = self.loading();
+            let has_new_world = !is_moving && self.frames.survey().await?;
+            unfinished.extend(self.loading());
+
             unfinished.extend(self.unannounced());
 
             let activity = self.activity();

@@ -77,7 +77,8 @@ impl Targets {
     pub fn watch(browser: &Session, id: String, kit: Arc<Kit>) -> (Self, Session) {
         let (sender, mut events) = mpsc::unbounded_channel();
         let view = watch::Sender::new(View::default());
-        let listener = Listener { browser: browser.clone(), kit, sender, view: view.clone() };
+        let listener =
+            Listener { browser: browser.clone(), tab: id.clone(), kit, sender, view: view.clone() };
         let session = listener.adopt(id, "page");
         let listening = tokio::spawn(async move {
             while let Some(event) = events.recv().await {
@@ -122,6 +123,9 @@ struct TargetInfo {
 
 struct Listener {
     browser: Session,
+    /// The page's session id.
+    tab: String,
+
     kit: Arc<Kit>,
     sender: mpsc::UnboundedSender<Event>,
     view: watch::Sender<View>,
@@ -201,7 +205,7 @@ impl Listener {
                     .and_modify(|target| target.role = Role::Worker);
             }),
             "Debugger.paused" => {
-                session()?.send(EvaluateParams::new(&self.kit.scripts.worker));
+                session()?.send(EvaluateParams::new(self.in_tab(&self.kit.scripts.worker)));
                 session()?.send(debugger::DisableParams::default());
             }
             "Fetch.requestPaused" => {
@@ -219,6 +223,11 @@ impl Listener {
             _ => {}
         }
         Some(())
+    }
+
+    /// Tells the hooks which tab they are in.
+    fn in_tab(&self, script: &str) -> String {
+        format!("{{ const TAB = '{}'; {script} }}", self.tab)
     }
 
     /// Prepares a target, which waits for this before it runs any script.
@@ -239,7 +248,8 @@ impl Listener {
                 }
                 session
                     .send(SetLocaleOverrideParams { locale: Some(identity.language.to_string()) });
-                session.send(AddScriptToEvaluateOnNewDocumentParams::new(&scripts.hooks));
+                session
+                    .send(AddScriptToEvaluateOnNewDocumentParams::new(self.in_tab(&scripts.hooks)));
                 session.send(AddScriptToEvaluateOnNewDocumentParams {
                     world_name: Some(scripts.channel.clone()),
                     ..AddScriptToEvaluateOnNewDocumentParams::new(&scripts.behaviors)

@@ -213,3 +213,19 @@ fn hash_routes_are_pages_and_anchors_are_not() {
         ["at", "at #/a", "at #!/b"]
     );
 }
+
+#[test]
+fn workers_in_many_tabs_at_once_are_each_waited_for() {
+    let site = Site::start();
+    site.web(60, |n| {
+        format!("text{n}<script>new Worker('/worker.js?{n}').onmessage = () => fetch('/late?{n}')</script>")
+    });
+    site.reply(
+        "/worker.js",
+        Reply::new("text/javascript", "setTimeout(() => postMessage(1), 3000)"),
+    );
+    site.reply("/late", Reply::new("text/plain", "x"));
+    let crawl = Crawl::of(&[&site.url("/0"), "--scope=host", "--tabs=12"]);
+    let missed = (0..60).filter(|n| crawl.responses(&site.url(&format!("/late?{n}"))).is_empty());
+    assert_eq!(missed.collect::<Vec<_>>(), [0; 0]);
+}
