@@ -225,7 +225,7 @@ fn workers_in_many_tabs_at_once_are_each_waited_for() {
         Reply::new("text/javascript", "setTimeout(() => postMessage(1), 3000)"),
     );
     site.reply("/late", Reply::new("text/plain", "x"));
-    let crawl = Crawl::of(&[&site.url("/0"), "--scope=host", "--tabs=12"]);
+    let crawl = Crawl::of(&[&site.url("/0"), "--scope=host", "--tabs", "12"]);
     let missed = (0..60).filter(|n| crawl.responses(&site.url(&format!("/late?{n}"))).is_empty());
     assert_eq!(missed.collect::<Vec<_>>(), [0; 0]);
 }
